@@ -1,0 +1,59 @@
+"""Traffic-signal control on any SUMO network, as PettingZoo and Gymnasium environments."""
+
+import gymnasium
+
+from hetero_phasegen import CROSSING, HeteroError, InputError, Junction
+from hetero_tsc.config import EnvConfig, check_ranges, configure, setting, unknown
+from hetero_tsc.features import default_features, default_reward
+from hetero_tsc.graph import ControlGraph, control_graph
+from hetero_tsc.metrics import Metrics
+from hetero_tsc.paper import paper_features, paper_reward
+from hetero_tsc.parallel import Observation, ParallelSignalEnv, parallel_env
+from hetero_tsc.pool import Pool, cores
+from hetero_tsc.references import REFERENCES, run_reference
+from hetero_tsc.scenarios.load import load_scenario, load_scenarios
+from hetero_tsc.scenarios.scenario import Scenario
+from hetero_tsc.single import SignalEnv
+from hetero_tsc.tools import SimulationError
+from hetero_tsc.traffic import Count, Traffic
+from hetero_tsc.workers import WorkerLost
+
+gymnasium.register(
+    "HeteroTSC-v0",
+    entry_point="hetero_tsc.single:SignalEnv",
+    vector_entry_point="hetero_tsc.vector:VectorSignalEnv",
+)
+
+__all__ = [
+    "CROSSING",
+    "REFERENCES",
+    "ControlGraph",
+    "Count",
+    "EnvConfig",
+    "HeteroError",
+    "InputError",
+    "Junction",
+    "Metrics",
+    "Observation",
+    "ParallelSignalEnv",
+    "Pool",
+    "Scenario",
+    "SignalEnv",
+    "SimulationError",
+    "Traffic",
+    "WorkerLost",
+    "check_ranges",
+    "configure",
+    "control_graph",
+    "cores",
+    "default_features",
+    "default_reward",
+    "load_scenario",
+    "load_scenarios",
+    "paper_features",
+    "paper_reward",
+    "parallel_env",
+    "run_reference",
+    "setting",
+    "unknown",
+]

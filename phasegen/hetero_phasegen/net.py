@@ -69,6 +69,7 @@ class Light:
 @dataclass(frozen=True, eq=False)
 class Net:
     edges: dict[str, Edge]
+    other_edges: frozenset[str]  # footways, closed roads and district connectors
     turns: tuple[Turn, ...]
     lights: dict[str, Light]
     left_hand: bool

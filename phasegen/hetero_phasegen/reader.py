@@ -42,7 +42,7 @@ class _Parser:
         self.programs: dict[str, Program] = {}
         self.watched: dict[str, set[str]] = {}  # lane after a waiting point -> lanes seen from it
         self.left_hand = False
-        self.edge_count = 0
+        self.edge_ids: set[str] = set()
 
     def read(self, path: Path, elements: Iterator[Element]) -> None:
         for element in elements:
@@ -65,8 +65,9 @@ class _Parser:
         else:
             if element.tag == "location":
                 self.left_hand = element.getparent().get("lefthand") in ("true", "1")
-            self.edge_count += element.tag == "edge" and "function" not in element.attrib
-            if self.edge_count > MAX_EDGES:
+            if element.tag == "edge" and not element.attrib["id"].startswith(":"):
+                self.edge_ids.add(element.get("id"))
+            if len(self.edge_ids) > MAX_EDGES:
                 raise ValueError(f"the limit is {MAX_EDGES:,} edges")
             self._feed(element)
 
@@ -103,7 +104,8 @@ class _Parser:
         for name in self.programs.keys() - lights.keys() - skipped.keys():
             skipped[name] = "its program controls no link"
         turns = tuple(_turns(net, edges, lights))
-        return Net(edges, turns, lights, self.left_hand, dict(sorted(skipped.items())))
+        others = frozenset(self.edge_ids - edges.keys())
+        return Net(edges, others, turns, lights, self.left_hand, dict(sorted(skipped.items())))
 
     def _light(self, net: Any, name: str, nodes: list[Node]) -> Light:
         found = [

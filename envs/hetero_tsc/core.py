@@ -1,0 +1,111 @@
+"""The one simulation core, of which every env is a view."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hetero_phasegen import InputError
+from hetero_tsc.config import EnvConfig, unknown
+from hetero_tsc.features import default_features, default_reward
+from hetero_tsc.graph import ControlGraph, Indices, millis
+from hetero_tsc.metrics import Metrics
+from hetero_tsc.paper import paper_features, paper_reward
+from hetero_tsc.scenarios.scenario import Scenario
+from hetero_tsc.sensor import Sensor
+from hetero_tsc.signals import Signals
+from hetero_tsc.simulation import Simulation
+from hetero_tsc.streams import Streams
+from hetero_tsc.traffic import Floats
+
+FEATURES = {"default": default_features, "paper": paper_features}
+FEATURE_SIZES = {"default": (8, 44), "paper": (29, 4)}  # per LaneGroup, per Movement
+REWARDS = {"default": default_reward, "paper": paper_reward}
+
+
+class Step(NamedTuple):
+    lane_groups: Floats  # [L, F_L]
+    movements: Floats  # [M, F_M]
+    counts: Floats  # [M, len(Count)]
+    action_mask: NDArray[np.int8]  # [sum of |P_j|]
+    rewards: NDArray[np.float64]  # [J]
+    time: float  # s on SUMO's clock
+    is_last: bool
+
+
+def chosen(kind: str, choice: Any, known: dict[str, Any]) -> Callable[..., Any]:
+    """The function that a ``features`` or ``reward`` setting names, or is."""
+    if not callable(choice) and choice not in known:
+        raise unknown(kind, choice, known)
+    function: Callable[..., Any] = choice if callable(choice) else known[choice]
+    return function
+
+
+class Core:
+    """Simulation, signals, sensing, features and reward. It needs the process's libsumo."""
+
+    def __init__(
+        self, scenario: Scenario, config: EnvConfig, graph: ControlGraph, monitor: bool
+    ) -> None:
+        self._scenario, self._config, self._graph, self._monitor = scenario, config, graph, monitor
+        self._features = chosen("feature set", config.features, FEATURES)
+        self._reward = chosen("reward", config.reward, REWARDS)
+        self._is_custom = callable(config.features) or callable(config.reward)
+        streams = Streams(graph)
+        self._sensor = Sensor(graph, streams, scenario.net)
+        self._signals = Signals(graph, streams)
+        self._interval = millis(graph.interval)
+
+    def reset(self, seed: int, outputs: Path | None) -> Step:
+        self._simulation = simulation = Simulation(
+            self._scenario,
+            self._config,
+            seed,
+            monitor=self._monitor,
+            outputs=outputs,
+            taken=self._graph.ids,
+        )
+        self._sensor.reset(simulation.sumo)
+        self._signals.reset(simulation)
+        self._signals.advance(simulation.start)
+        return self._observe(0.0)
+
+    def step(self, actions: Indices) -> Step:
+        before = self._simulation.now
+        self._signals.act(actions)
+        self._signals.advance(min(before + self._interval, self._simulation.end))
+        return self._observe((self._simulation.now - before) / 1000)
+
+    def finish(self) -> Metrics:
+        return self._simulation.finish()
+
+    def close(self) -> None:
+        if hasattr(self, "_simulation"):
+            self._simulation.close()
+
+    def _observe(self, elapsed: float) -> Step:
+        traffic, waiting = self._sensor.read(elapsed)
+        mask = self._signals.observe(traffic.counts.T, waiting, elapsed)
+        lane_groups, movements = self._features(traffic)
+        rewards = self._reward(traffic)
+        if self._is_custom:
+            graph = self._graph
+            lane_groups = _checked("LaneGroup features", lane_groups, len(graph.lane_groups), 2)
+            movements = _checked("Movement features", movements, len(graph.movements), 2)
+            rewards = _checked("rewards", rewards, len(graph.junctions), 1).astype(np.float64)
+        now = self._simulation.now
+        is_last = now >= self._simulation.end
+        return Step(lane_groups, movements, traffic.counts, mask, rewards, now / 1000, is_last)
+
+
+def _checked(what: str, values: Any, rows: int, axes: int) -> Floats:
+    """A copy of what a user's function returned, which it may go on to change."""
+    array = np.array(values, np.float32)
+    if array.ndim != axes or len(array) != rows:
+        shape = f"[{rows}, F]" if axes == 2 else f"[{rows}]"
+        raise InputError(f"the {what} must have shape {shape}, not {list(array.shape)}")
+    if not np.isfinite(array).all():
+        raise InputError(f"the {what} hold NaN or infinity")
+    return array

@@ -1,0 +1,181 @@
+"""Drives a Core, in this process if libsumo is free and in a worker if not."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from hetero_phasegen import InputError
+from hetero_tsc.config import EnvConfig
+from hetero_tsc.core import FEATURE_SIZES, FEATURES, REWARDS, Core, Step, chosen
+from hetero_tsc.graph import Indices, control_graph
+from hetero_tsc.metrics import Metrics
+from hetero_tsc.scenarios.load import PathLike, Routes, load_scenario
+from hetero_tsc.scenarios.scenario import GENERATED_DEMAND, Scenario
+from hetero_tsc.simulation import is_free
+from hetero_tsc.tools import SimulationError
+from hetero_tsc.traffic import Count
+from hetero_tsc.workers import Worker
+
+_LARGEST = float(np.finfo(np.float32).max)
+_hosted: list[Core] = []  # in a worker, the one Core that it runs
+
+
+class Driver:
+    """What the PettingZoo and Gymnasium envs share: arguments, spaces, seeds and the episode.
+
+    ``monitor`` adds the metrics that need a look at every second. ``outputs`` is a folder in
+    which ``metrics`` leaves SUMO's records. ``worker`` asks for a process of its own.
+    """
+
+    def __init__(
+        self,
+        net: PathLike | Scenario,
+        routes: Routes = None,
+        *,
+        config: EnvConfig | None = None,
+        monitor: bool = False,
+        outputs: PathLike | None = None,
+        worker: bool = False,
+        **settings: Any,
+    ) -> None:
+        if config and settings:
+            raise InputError(f"give either config or settings such as {min(settings)}, not both")
+        self.config = config or EnvConfig.of(**settings)
+        chosen("feature set", self.config.features, FEATURES)
+        chosen("reward", self.config.reward, REWARDS)
+        self.scenario = as_scenario(net, routes, self.config.coverage)
+        self.graph = control_graph(self.scenario, self.config)
+        self._arguments = self.scenario, self.config, self.graph, monitor
+        self._outputs = Path(outputs).absolute() if outputs else None
+        self._wants_worker = worker
+        self._core: Core | None = None
+        self._worker: Worker | None = None
+        self._is_running = self._is_over = self._is_sent = False
+        self._metrics: Metrics | None = None
+        if isinstance(self.config.features, str):
+            self._sizes = FEATURE_SIZES[self.config.features]
+        else:  # only a call tells the shapes
+            step = self.reset(0)
+            self._sizes = step.lane_groups.shape[1], step.movements.shape[1]
+            self.close()
+
+    def spaces(self) -> dict[str, spaces.Space[Any]]:
+        """The spaces of the snapshot that all agents share."""
+        groups, movements = len(self.graph.lane_groups), len(self.graph.movements)
+        return {
+            "lane_groups": _box(-_LARGEST, (groups, self._sizes[0])),
+            "movements": _box(-_LARGEST, (movements, self._sizes[1])),
+            "counts": _box(0, (movements, len(Count))),
+        }
+
+    def reset(self, seed: int) -> Step:
+        if self._worker and (self._is_sent or not self._worker.is_alive):
+            self.close()
+        self._end_episode()
+        self._metrics = None
+        if not self._worker:
+            if self._wants_worker or not is_free():
+                worker = Worker()
+                worker.call(_host, *self._arguments)
+                self._worker = worker
+            elif not self._core:
+                self._core = Core(*self._arguments)
+        step = self._call("reset", seed, self._outputs)
+        self._is_running, self._is_over = True, False
+        return _read_only(step)
+
+    def send(self, actions: Indices) -> None:
+        """Let a worker begin the step that ``step`` will collect."""
+        if self._worker:
+            self._check(actions)
+            self._worker.send(_call_hosted, "step", actions)
+            self._is_sent = True
+
+    def step(self, actions: Indices) -> Step:
+        if not self._is_sent:
+            self._check(actions)
+        step: Step = self._call("step", actions)
+        self._is_over = step.is_last
+        return _read_only(step)
+
+    def metrics(self) -> Metrics:
+        if not self._metrics:
+            if not self._is_running:
+                raise SimulationError("there is no episode to measure: call reset() first")
+            self._metrics = self._call("finish")
+            self._is_running = False
+        assert self._metrics
+        return self._metrics
+
+    def close(self) -> None:
+        if self._outputs and self._is_running and not self._is_sent:
+            self.metrics()
+        if self._worker:
+            self._worker.close()
+            self._worker = None
+        self._end_episode()
+
+    def _end_episode(self) -> None:
+        self._is_running = self._is_sent = False
+        if self._worker:
+            self._call("close")
+        elif self._core:
+            self._core.close()
+
+    def _check(self, actions: Indices) -> None:
+        if self._is_over or not self._is_running:
+            raise SimulationError("no episode is running: call reset() first")
+        counts = self.graph.phase_counts
+        if actions.shape != counts.shape or actions.dtype.kind not in "iu":
+            raise InputError(f"actions must be {len(counts)} whole numbers, one per junction")
+        if len(wrong := ((actions < 0) | (actions >= counts)).nonzero()[0]):
+            index = wrong[0]
+            raise InputError(
+                f"junction '{self.graph.ids[index]}' has actions 0 to {counts[index] - 1}, "
+                f"not {actions[index]}"
+            )
+
+    def _call(self, method: str, *arguments: Any) -> Any:
+        try:
+            if not self._worker:
+                return getattr(self._core, method)(*arguments)
+            if not self._is_sent:
+                self._worker.send(_call_hosted, method, *arguments)
+            self._is_sent = False
+            return self._worker.receive()
+        except BaseException:  # the episode is in an unknown state
+            self._is_running = False
+            self.close()
+            raise
+
+
+def as_scenario(net: PathLike | Scenario, routes: Routes, coverage: float | None) -> Scenario:
+    if isinstance(net, Scenario):
+        if routes:
+            raise InputError("a loaded scenario has its demand: give routes to load_scenario")
+        return net
+    scenario = load_scenario(net, routes, coverage)
+    if scenario.demand and not scenario.name.startswith(("grid:", "random:")):
+        warnings.warn(f"{net} comes with no routes: {GENERATED_DEMAND}", stacklevel=4)
+    return scenario
+
+
+def _box(low: float, shape: tuple[int, int]) -> spaces.Box:
+    return spaces.Box(low, _LARGEST, shape, np.float32)
+
+
+def _read_only(step: Step) -> Step:
+    for array in step[:4]:
+        array.setflags(False)
+    return step
+
+
+def _host(*arguments: Any) -> None:
+    _hosted[:] = [Core(*arguments)]
+
+
+def _call_hosted(method: str, *arguments: Any) -> Any:
+    return getattr(_hosted[0], method)(*arguments)

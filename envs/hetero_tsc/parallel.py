@@ -1,0 +1,125 @@
+"""The PettingZoo view: one agent per junction."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.utils.seeding import np_random
+from pettingzoo import ParallelEnv
+
+from hetero_phasegen import InputError
+from hetero_tsc.core import Step
+from hetero_tsc.driver import Driver
+from hetero_tsc.metrics import Metrics
+from hetero_tsc.scenarios.load import PathLike, Routes
+from hetero_tsc.scenarios.scenario import Scenario
+
+Observation = dict[str, Any]
+Infos = dict[str, dict[str, Any]]
+
+
+class ParallelSignalEnv(ParallelEnv):  # type: ignore[misc]
+    """Signal control on a SUMO network, with SUMO's traffic-light ids as agents.
+
+    Action: ``Discrete(|P_j|)``, the phase to show. A masked action is replaced by a legal one;
+    an action out of range raises.
+
+    | Observation   | Shape    | Holds                                                |
+    |---------------|----------|------------------------------------------------------|
+    | `lane_groups` | [L, F_L] | features of every LaneGroup                          |
+    | `movements`   | [M, F_M] | features of every Movement                           |
+    | `counts`      | [M, 26]  | raw quantities per Movement, named by ``Count``      |
+    | `action_mask` | [|P_j|]  | 1 for the phases that this junction may choose       |
+
+    The first three are one read-only snapshot that all agents share; ``graph`` says which rows
+    are whose. The episode is truncated at the scenario's end, and never terminates.
+
+    ``net`` and ``routes`` are as for ``load_scenario``. The keywords are ``preset``, the fields
+    of ``EnvConfig`` (or ``config``, a whole one), ``monitor``, ``outputs`` and ``worker``.
+    """
+
+    metadata: ClassVar[dict[str, Any]] = {"name": "hetero_tsc_v0", "render_modes": []}
+    render_mode = None
+
+    def __init__(self, net: PathLike | Scenario, routes: Routes = None, **settings: Any) -> None:
+        self._driver = Driver(net, routes, **settings)
+        self.graph, self.config = self._driver.graph, self._driver.config
+        self.scenario = self._driver.scenario
+        self.possible_agents = list(self.graph.ids)
+        self.agents: list[str] = []
+        counts = dict(zip(self.graph.ids, self.graph.phase_counts.tolist()))
+        shared = self._driver.spaces()
+        self.action_spaces = {agent: spaces.Discrete(count) for agent, count in counts.items()}
+        self.observation_spaces = {
+            agent: spaces.Dict({**shared, "action_mask": spaces.MultiBinary(count)})
+            for agent, count in counts.items()
+        }
+        self._masks = [
+            (agent, slice(start, start + count))
+            for (agent, count), start in zip(counts.items(), self.graph.phase_starts.tolist())
+        ]
+        self.np_random, _ = np_random()
+
+    def observation_space(self, agent: str) -> spaces.Dict:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.action_spaces[agent]
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Observation], Infos]:
+        if seed is None:
+            seed = int(self.np_random.integers(2**31))
+        else:
+            self.np_random, _ = np_random(int(seed))
+        step = self._driver.reset(int(seed))
+        self.agents = list(self.possible_agents)
+        return self._observations(step), self._infos(step)
+
+    def step(
+        self, actions: dict[str, Any]
+    ) -> tuple[dict[str, Observation], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
+        agents = self.possible_agents
+        try:
+            chosen = np.array([actions[agent] for agent in self.agents])
+        except KeyError as error:
+            raise InputError(f"there is no action for junction {error}") from None
+        step = self._driver.step(chosen)
+        if step.is_last:
+            self.agents = []
+        return (
+            self._observations(step),
+            dict(zip(agents, step.rewards.tolist())),
+            dict.fromkeys(agents, False),
+            dict.fromkeys(agents, step.is_last),
+            self._infos(step),
+        )
+
+    def metrics(self) -> Metrics:
+        """End the episode, if it still runs, and return its figures."""
+        self.agents = []
+        return self._driver.metrics()
+
+    def close(self) -> None:
+        self.agents = []
+        self._driver.close()
+
+    def _observations(self, step: Step) -> dict[str, Observation]:
+        lane_groups, movements, counts, mask = step[:4]
+        return {
+            agent: {
+                "lane_groups": lane_groups,
+                "movements": movements,
+                "counts": counts,
+                "action_mask": mask[own],
+            }
+            for agent, own in self._masks
+        }
+
+    def _infos(self, step: Step) -> Infos:
+        time = step.time
+        return {agent: {"time": time} for agent in self.possible_agents}
+
+
+parallel_env = ParallelSignalEnv

@@ -1,0 +1,56 @@
+"""Spreads independent jobs over worker processes."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from queue import SimpleQueue
+from typing import Any, Self, TypeVar
+
+from hetero_tsc.workers import Worker
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Pool:
+    """Each worker takes the next job as soon as it is free. One that dies costs only its job."""
+
+    def __init__(self, size: int) -> None:
+        self._workers = [Worker() for _ in range(size)]
+        self._idle: SimpleQueue[int] = SimpleQueue()
+        for index in range(size):
+            self._idle.put(index)
+        self._threads = ThreadPoolExecutor(size)
+
+    def run(
+        self, function: Callable[[Job], Result], jobs: Iterable[Job]
+    ) -> Iterator[tuple[int, Future[Result]]]:
+        """Yield each job's number and outcome as it ends. Jobs start in the order given."""
+        numbers = {self._threads.submit(self._run, function, job): n for n, job in enumerate(jobs)}
+        return ((numbers[future], future) for future in as_completed(numbers))
+
+    def _run(self, function: Callable[[Job], Result], job: Job) -> Result:
+        index = self._idle.get()
+        try:
+            if not self._workers[index].is_alive:
+                self._workers[index].close()
+                self._workers[index] = Worker()
+            result: Result = self._workers[index].call(function, job)
+            return result
+        finally:
+            self._idle.put(index)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for worker in self._workers:
+            worker.kill()
+        self._threads.shutdown()
+        for worker in self._workers:
+            worker.close()

@@ -1,0 +1,1 @@
+"""Where scenarios come from: users' files, maps, and the built-in generators."""

@@ -1,0 +1,188 @@
+"""The state machine between the agents and SUMO. No action can get an illegal signal past it."""
+
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hetero_phasegen import CROSSING, Junction
+from hetero_tsc.graph import ControlGraph, Indices, millis, whole_steps
+from hetero_tsc.simulation import Simulation
+from hetero_tsc.streams import Streams
+from hetero_tsc.traffic import Count, Floats
+from hetero_tsc.transitions import Transition, plan_transition
+
+_SLOW_M_S = 2.0  # a vehicle within the junction that is slower than this holds the new green
+_NEVER = np.inf
+_MAX_CACHED = 4096  # per light; crossings make the number of states all but endless
+_HALTED, _MOVING_15, _PROTECTED, _RED_WAIT, _STALLED, _PHASE_AGE, _PHASE = (
+    int(Count[name])
+    for name in ("HALTED", "MOVING_15", "PROTECTED", "RED_WAIT", "STALLED", "PHASE_AGE", "PHASE")
+)
+
+
+@dataclass(slots=True)
+class _Light:
+    junction: Junction
+    id: str
+    movements: slice
+    streams: slice
+    crossings: dict[int, list[int]]  # signal -> streams, for signals that only walkers use
+    state: str = ""  # shown, or at the end of the running transition
+    transitions: dict[tuple[str, str], Transition] = field(default_factory=dict)
+    services: dict[str, tuple[Floats, NDArray[np.bool_]]] = field(default_factory=dict)
+
+
+class Signals:
+    """All controlled junctions. Python runs only where a signal changes; the rest is numpy."""
+
+    def __init__(self, graph: ControlGraph, streams: Streams) -> None:
+        self._graph, self._streams = graph, streams
+        self._lights = [_light(graph, streams, index) for index in range(len(graph.junctions))]
+        self._with_crossings = [i for i, light in enumerate(self._lights) if light.crossings]
+        self._junction_of_phase = np.repeat(np.arange(len(self._lights)), graph.phase_counts)
+        self._junction_of_stream = graph.junction_of[streams.movement]
+        self._min_green, self._hold = millis(graph.min_green), millis(graph.hold)
+        self._second = millis(whole_steps(1.0, graph.step_length))
+
+    def reset(self, simulation: Simulation) -> None:
+        """Every junction starts in its first phase."""
+        self._simulation = simulation
+        self._show = simulation.sumo.trafficlight.setRedYellowGreenState
+        self._events: list[tuple[int, int, Transition, int]] = []
+        self._phase = np.zeros(len(self._lights), np.intp)
+        self._green_since = np.full(len(self._lights), float(simulation.now))  # ms
+        self._service = np.zeros((2, len(self._graph.movements)), np.float32)  # protected, yielding
+        self._stalled = np.zeros(len(self._graph.movements), np.float32)  # s
+        self._at_red = np.zeros(len(self._streams), bool)  # and some phase would serve it
+        self._waiting = np.zeros(len(self._streams), np.intp)
+        self._waited = np.zeros(len(self._streams), np.float32)  # s
+        for index, light in enumerate(self._lights):
+            light.state = "r" * light.junction.light.signals
+            self._aim(index, light, self._wanted(light, 0))
+            self._show(light.id, light.state)
+
+    def observe(self, counts: Floats, waiting: Indices, elapsed: float) -> NDArray[np.int8]:
+        """Fill in the signals' rows of ``counts`` [C, M], and return the joined action mask."""
+        graph = self._graph
+        self._waiting = waiting
+        self._waited = (self._waited + elapsed) * np.logical_and(waiting, self._at_red)
+        counts[_PROTECTED:_RED_WAIT] = self._service
+        counts[_RED_WAIT] = np.maximum.reduceat(self._waited, self._streams.starts)
+        is_stalled = np.logical_and(counts[_HALTED], self._service[0] + self._service[1])
+        is_stalled &= counts[_MOVING_15] == 0
+        counts[_STALLED] = self._stalled = (self._stalled + elapsed) * is_stalled
+        age = self._simulation.now - self._green_since
+        counts[_PHASE_AGE] = (np.maximum(age, 0) / 1000)[graph.junction_of]
+        counts[_PHASE] = self._phase[graph.junction_of]
+
+        self._free = age >= self._min_green
+        mask = self._free[self._junction_of_phase]
+        mask[graph.phase_starts + self._phase] = True
+        self._due: dict[int, NDArray[np.float32]] = {}
+        if len(overdue := (self._waited >= graph.max_red).nonzero()[0]):
+            self._serve_longest_waiters(mask, overdue)
+        return mask.view(np.int8)
+
+    def act(self, actions: Indices) -> None:
+        """Start the changes that ``actions`` [J] ask for. A masked action is replaced."""
+        wanted = np.where(self._free, actions, self._phase)
+        for index, relief in self._due.items():
+            if not relief[wanted[index]]:
+                current = self._phase[index]
+                wanted[index] = current if relief[current] else relief.argmax()
+        changed = (wanted != self._phase).nonzero()[0].tolist()
+        if self._with_crossings:
+            changed = sorted({*changed, *(i for i in self._with_crossings if self._free[i])})
+        self._phase = wanted
+        for index in changed:
+            light = self._lights[index]
+            if (target := self._wanted(light, wanted[index])) != light.state:
+                self._change(index, light, target)
+
+    def advance(self, until: int) -> None:
+        """Run the simulation to ``until`` (ms), stopping wherever a transition moves on."""
+        events, simulation = self._events, self._simulation
+        while events and events[0][0] <= until:
+            time, index, transition, stage = heappop(events)
+            if time > simulation.now:
+                simulation.advance(time)
+            self._proceed(index, transition, stage)
+        simulation.advance(until)
+
+    def _serve_longest_waiters(self, mask: NDArray[np.bool_], overdue: Indices) -> None:
+        for index in set(self._junction_of_stream[overdue].tolist()):
+            if self._free[index]:
+                served, waited = self._streams.served[index], self._waited[self._lights[index].streams]
+                allowed = served[:, waited.argmax()]
+                start = self._graph.phase_starts[index]
+                mask[start : start + len(allowed)] = allowed
+                self._due[index] = allowed * (served @ waited)  # the waiting that each would end
+
+    def _wanted(self, light: _Light, phase: int) -> str:
+        """The phase's state. As with a push button, a crossing turns green only when called."""
+        state = light.junction.phases[phase]
+        if not light.crossings:
+            return state
+        colours = list(state)
+        for signal, streams in light.crossings.items():
+            if light.state[signal] == "r" and not any(self._waiting[s] for s in streams):
+                colours[signal] = "r"
+        return "".join(colours)
+
+    def _change(self, index: int, light: _Light, target: str) -> None:
+        change = light.state, target
+        if (transition := light.transitions.get(change)) is None:
+            if len(light.transitions) == _MAX_CACHED:
+                light.transitions.clear()
+                light.services.clear()
+            transition = plan_transition(light.junction, *change, self._graph.step_length)
+            light.transitions[change] = transition
+        self._aim(index, light, target)
+        self._green_since[index] = _NEVER
+        self._proceed(index, transition, 0)
+
+    def _aim(self, index: int, light: _Light, state: str) -> None:
+        if (service := light.services.get(state)) is None:
+            streams = self._streams
+            colours = np.array(list(state))[streams.signal[light.streams]]
+            starts = streams.starts[light.movements] - light.streams.start
+            protected, green = np.logical_or.reduceat([colours == "G", colours != "r"], starts, 1)
+            service = light.services[state] = (
+                np.array([protected, green & ~protected], np.float32),
+                (colours == "r") & streams.served[index].any(axis=0),
+            )
+        light.state = state
+        self._service[:, light.movements], self._at_red[light.streams] = service
+
+    def _proceed(self, index: int, transition: Transition, stage: int) -> None:
+        """Show a stage of the transition. Stages beyond its last are seconds of holding."""
+        now, light = self._simulation.now, self._lights[index].id
+        held = (stage - len(transition.stages)) * self._second
+        if held < 0:
+            state, length = transition.stages[stage]
+        elif held < self._hold and not self._is_clear(transition.watched):
+            state, length = transition.cleared, self._second
+        else:
+            self._show(light, transition.target)
+            self._green_since[index] = now
+            return
+        self._show(light, state)
+        heappush(self._events, (now + length, index, transition, stage + 1))
+
+    def _is_clear(self, lanes: tuple[str, ...]) -> bool:
+        lane = self._simulation.sumo.lane
+        occupied = filter(lane.getLastStepVehicleNumber, lanes)
+        return all(lane.getLastStepMeanSpeed(name) >= _SLOW_M_S for name in occupied)
+
+
+def _light(graph: ControlGraph, streams: Streams, index: int) -> _Light:
+    junction, own = graph.junctions[index], streams.of_junction[index]
+    roads = {link.signal for link in junction.light.links if link.turn != CROSSING}
+    crossings: dict[int, list[int]] = {}
+    for stream, signal in enumerate(streams.signal[own].tolist(), own.start):
+        if signal not in roads:
+            crossings.setdefault(signal, []).append(stream)
+    rows = slice(junction.movements.start, junction.movements.stop)
+    return _Light(junction, junction.id, rows, own, crossings)

@@ -1,0 +1,234 @@
+"""One episode of SUMO in this process."""
+
+import os
+import shutil
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hetero_phasegen import InputError
+from hetero_phasegen.files import top_elements
+from hetero_tsc.config import EnvConfig
+from hetero_tsc.graph import millis, whole_steps
+from hetero_tsc.metrics import Metrics, read_metrics
+from hetero_tsc.monitor import Monitor
+from hetero_tsc.scenarios.scenario import Scenario
+from hetero_tsc.scratch import Scratch
+from hetero_tsc.tools import SimulationError, first_error, libsumo, write_xml, xml_tree
+
+CAR_SPACE_M = 8.0
+# Every vehicle that is due counts, however long it waits, and none is moved on by magic.
+_FIXED_OPTIONS = {
+    "time-to-teleport": "-1",
+    "time-to-teleport.highways": "0",
+    "time-to-teleport.disconnected": "-1",
+    "time-to-teleport.bidi": "-1",
+    "time-to-teleport.ride": "-1",
+    "max-depart-delay": "-1",
+    "collision.action": "warn",
+    "tripinfo-output.write-unfinished": "true",
+    "tripinfo-output.write-undeparted": "true",
+    "device.tripinfo.probability": "1",
+    "random": "false",
+    "no-step-log": "true",
+    "no-warnings": "true",
+    "duration-log.disable": "true",
+    "xml-validation": "never",
+    "xml-validation.routes": "never",
+}
+_OURS = "hetero-tsc."  # keeps our records apart from the scenario's own outputs
+
+
+def is_free() -> bool:
+    """libsumo holds one simulation per process, and a second start would silently replace it."""
+    return not libsumo().simulation.isLoaded()
+
+
+class Simulation:
+    """Starts SUMO on a scenario. ``now``, ``start`` and ``end`` are in ms.
+
+    ``monitor`` adds the metrics that need a look at every second. ``outputs`` is a folder for
+    SUMO's records. ``programs`` are ``<tlLogic>`` elements to load last, and ``taken`` the lights
+    that the scenario's timetables must no longer switch.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        config: EnvConfig,
+        seed: int,
+        *,
+        monitor: bool = False,
+        outputs: Path | None = None,
+        programs: Sequence[Any] = (),
+        taken: Sequence[str] = (),
+    ) -> None:
+        if not is_free():
+            raise SimulationError("this process already runs a SUMO simulation")
+        self.sumo = libsumo()
+        self._outputs = outputs
+        self._scratch = Scratch()
+        self._step = self.sumo.simulation.step
+        self._errors = (self.sumo.TraCIException, self.sumo.FatalTraCIError)
+        step = scenario.step_length
+        duration = config.duration or scenario.end - scenario.begin
+        self.now = millis(scenario.begin)
+        self.start = self.now + millis(whole_steps(config.warm_up, step))
+        self.end = self.start + millis(whole_steps(duration, step))
+
+        demand_rng, fill_rng = np.random.default_rng(seed).spawn(2)
+        options = self._inputs(scenario, config, demand_rng, programs, taken)
+        options |= self._records(monitor) | {"seed": seed % 2**31}
+        self._stop = weakref.finalize(self, _stop, os.getpid(), self._scratch)
+        with self._reporting():
+            self.sumo.start(["sumo", *(f"--{name}={value}" for name, value in options.items())])
+            _fill(self.sumo, scenario, config, fill_rng)
+        self._monitor = Monitor(self.sumo, scenario, self.now) if monitor else None
+
+    def advance(self, until: int) -> None:
+        """Run on to ``until`` (ms)."""
+        try:
+            while self.now < until:
+                monitor = self._monitor
+                self.now = min(until, monitor.due) if monitor else until
+                self._step(self.now / 1000)
+                if monitor and self.now == monitor.due:
+                    monitor.look(self.now, counts=self.now > self.start)
+        except self._errors as error:
+            self.close()  # after a fatal error, SUMO would step on as if nothing had happened
+            raise SimulationError(f"SUMO stopped: {' '.join(str(error).split())}") from None
+
+    def finish(self) -> Metrics:
+        """End the episode, so that SUMO writes the unfinished trips too, and measure it."""
+        types = self.sumo.vehicletype
+        classes = {name: types.getVehicleClass(name) for name in types.getIDList()}
+        self.sumo.close()
+        metrics = read_metrics(
+            self._record("tripinfo.xml"),
+            classes,
+            self.start / 1000,
+            self.now / 1000,
+            self._monitor.results(self._record("statistics.xml")) if self._monitor else {},
+        )
+        if self._outputs:
+            self._outputs.mkdir(parents=True, exist_ok=True)
+            for name in ("tripinfo.xml", "tls_states.xml"):
+                shutil.move(self._record(name), self._outputs / name)
+        self.close()
+        return metrics
+
+    def close(self) -> None:
+        self._stop()
+
+    def _inputs(
+        self,
+        scenario: Scenario,
+        config: EnvConfig,
+        rng: np.random.Generator,
+        programs: Sequence[Any],
+        taken: Sequence[str],
+    ) -> dict[str, object]:
+        folder = self._scratch.path
+        routes, scale = list(scenario.routes), float(scenario.options.get("scale", 1))
+        if scenario.demand:
+            routes.append(folder / "demand.rou.xml")
+            span = self.now / 1000, self.end / 1000
+            scenario.demand.write(routes[-1], rng, *span, config.demand_scale)
+        else:
+            scale *= config.demand_scale
+        event = ("timedEvent", {"type": "SaveTLSStates", "dest": _OURS + "tls_states.xml"})
+        ours = xml_tree("additional", [event] if self._outputs else [])
+        ours[:0] = programs
+        additionals = [
+            *(
+                _without_timetables(file, taken, folder / f"untimed{number}.add.xml")
+                if file in scenario.timetables
+                else file
+                for number, file in enumerate(scenario.additionals)
+            ),
+            write_xml(folder / "ours.add.xml", ours),
+        ]
+        return {
+            **scenario.options,
+            **_FIXED_OPTIONS,
+            **({"route-files": ",".join(map(str, routes))} if routes else {}),
+            "net-file": scenario.net_file,
+            "additional-files": ",".join(map(str, additionals)),
+            "begin": scenario.begin,
+            "step-length": scenario.step_length,
+            "scale": scale,
+        }
+
+    def _records(self, monitor: bool) -> dict[str, object]:
+        # SUMO puts the prefix between a file's folder and its name. Climbing to the root from
+        # there sends every output, even a detector's in an additional file, to our scratch.
+        folder = self._scratch.path
+        options: dict[str, object] = {
+            "output-prefix": "../" * 48 + folder.relative_to(folder.anchor).as_posix() + "/",
+            "tripinfo-output": self._record("tripinfo.xml"),
+        }
+        if monitor:
+            options["statistic-output"] = self._record("statistics.xml")
+            options["collision.check-junctions"] = "true"
+        return options
+
+    def _record(self, name: str) -> Path:
+        return self._scratch.path / (_OURS + name)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        """While loading, SUMO writes the cause of a failure to stderr, not into its exception."""
+        log = self._record("log")
+        stderr = os.dup(2)
+        try:
+            with log.open("wb") as stream:
+                os.dup2(stream.fileno(), 2)
+            yield
+        except self._errors as error:
+            cause = first_error(log.read_text("utf-8", "replace")) or " ".join(str(error).split())
+            self.close()
+            raise InputError(f"SUMO cannot load the scenario: {cause}") from None
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+
+
+def _stop(owner: int, scratch: Scratch) -> None:
+    if os.getpid() == owner:
+        sumo = libsumo()
+        with suppress(sumo.TraCIException, sumo.FatalTraCIError):
+            sumo.close()
+        scratch.remove()
+
+
+def _without_timetables(file: Path, lights: Sequence[str], copy: Path) -> Path:
+    """A WAUT would switch a light back to one of its programs, with no yellow."""
+    tree = xml_tree("additional", [])
+    for element in top_elements(file):
+        if element.tag != "wautJunction" or element.get("junctionID") not in lights:
+            tree.append(deepcopy(element))
+    return write_xml(copy, tree)
+
+
+def _fill(sumo: Any, scenario: Scenario, config: EnvConfig, rng: np.random.Generator) -> None:
+    """The paper's start: cars at random places, each on its shortest way to a random goal."""
+    if not (config.occupancy[1] and scenario.goals):
+        return
+    roads = {name: edge for name, edge in scenario.net.edges.items() if edge.takes_cars}
+    names = list(roads)
+    room = np.array([edge.length * len(edge.lanes) for edge in roads.values()])
+    wanted, placed = round(rng.uniform(*config.occupancy) * room.sum() / CAR_SPACE_M), 0
+    for start in rng.choice(len(names), 20 * wanted, p=room / room.sum()):
+        if placed == wanted:
+            break
+        goal = scenario.goals[rng.integers(len(scenario.goals))]
+        edges = sumo.simulation.findRoute(names[start], goal).edges if goal in roads else ()
+        if len(edges) > 1:
+            name, placed = f"initial{placed}", placed + 1
+            sumo.route.add(name, edges)
+            sumo.vehicle.add(name, name, departLane="random", departPos="random_free")

@@ -1,0 +1,52 @@
+"""The way from one signal state to another. Pure: it needs no simulator."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from hetero_phasegen import CROSSING, Junction
+from hetero_tsc.graph import millis, whole_steps
+
+WALKING_SPEED = 1.2  # m/s
+_LOSSES = {("G", "r"), ("g", "r"), ("G", "g")}
+
+
+@dataclass(frozen=True, slots=True)
+class Transition:
+    stages: tuple[tuple[str, int], ...]  # each state to show, and for how many ms
+    cleared: str  # shown for as long as the new green is held
+    target: str
+    watched: tuple[str, ...]  # lanes within the junction that should be clear for the new green
+
+
+def plan_transition(junction: Junction, shown: str, target: str, step_length: float) -> Transition:
+    """A signal that loses green, or drops from `G` to `g`, shows the yellow and the all-red.
+
+    Crossings end first, so that vehicles keep their green while the last walkers clear.
+    """
+    links = junction.light.links
+    losing = {i for i, change in enumerate(zip(shown, target)) if change in _LOSSES}
+    gaining = [(target[link.signal], shown[link.signal]) in _LOSSES for link in links]
+    crossings = [link for link in links if link.turn == CROSSING and link.signal in losing]
+    yellow, clearance = millis(junction.yellow), millis(junction.yellow + junction.all_red)
+    walk = max((link.length for link in crossings), default=0.0) / WALKING_SPEED
+    lead = max(0, millis(whole_steps(walk, step_length)) - clearance)
+    ends = dict.fromkeys(losing, lead) | {link.signal: 0 for link in crossings}
+
+    def state_at(time: int) -> str:
+        return "".join(
+            colour if i not in ends or time < ends[i] else "y" if time < ends[i] + yellow else "r"
+            for i, colour in enumerate(shown)
+        )
+
+    times = {*ends.values(), *(end + yellow for end in ends.values()), lead + clearance}
+    stages = tuple((state_at(time), until - time) for time, until in pairwise(sorted(times)))
+    in_the_way = junction.light.foes[np.array(gaining)].any(axis=0)
+    watched = tuple(
+        lane
+        for link, is_foe in zip(links, in_the_way)
+        if is_foe and target[link.signal] == "r" and link.turn != CROSSING
+        for lane in link.inside
+    )
+    return Transition(stages, state_at(lead + clearance), target, watched)
