@@ -1,0 +1,90 @@
+"""Checkpoints: safetensors files with a versioned JSON header. Nothing is ever unpickled."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from hetero_agents.model import ModelConfig, MovementGNN
+from hetero_tsc import HeteroError, InputError
+
+FORMAT_VERSION = 1
+POLICY_FILE = "policy.safetensors"
+_KEY = "hetero_tsc"
+_EXTRA = "extra/"
+
+
+@dataclass
+class Checkpoint:
+    model: MovementGNN
+    features: str  # the name of the feature set that it was trained on
+    training: dict[str, Any] = field(default_factory=dict)  # settings and progress
+    extras: dict[str, Tensor] = field(default_factory=dict)  # the optimiser's state
+
+
+def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
+    named = {_EXTRA + name: tensor for name, tensor in checkpoint.extras.items()}
+    tensors = {k: v.cpu().contiguous() for k, v in (checkpoint.model.state_dict() | named).items()}
+    header = {
+        "version": FORMAT_VERSION,
+        "features": checkpoint.features,
+        "model": asdict(checkpoint.model.config),
+        "training": checkpoint.training,
+        "sha256": _digest(tensors),
+    }
+    write_whole(path, safetensors.torch.save(tensors, {_KEY: json.dumps(header)}))
+
+
+def load_checkpoint(path: Path) -> Checkpoint:
+    """``path`` is a checkpoint, or the folder of a training run."""
+    path = path / POLICY_FILE if path.is_dir() else path
+    if not path.is_file():
+        raise InputError(f"there is no checkpoint at {path}")
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {})[_KEY])
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        if header["version"] > FORMAT_VERSION:
+            raise HeteroError(
+                f"{path} has format version {header['version']}, and this release reads up to "
+                f"{FORMAT_VERSION}: upgrade hetero-tsc"
+            )
+        if header["sha256"] != _digest(tensors):
+            raise ValueError("its weights do not match their checksum")
+        extras = {k.removeprefix(_EXTRA): v for k, v in tensors.items() if k.startswith(_EXTRA)}
+        with torch.random.fork_rng(devices=[]):  # loading must not move the user's random stream
+            model = MovementGNN(ModelConfig(**header["model"]))
+        model.load_state_dict({k: v for k, v in tensors.items() if not k.startswith(_EXTRA)})
+        return Checkpoint(model, header["features"], header["training"], extras)
+    except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).split("\n")[0]
+        raise InputError(f"{path} is damaged or is not a hetero-tsc checkpoint: {cause}") from None
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """A kill or a full disk leaves the file as it was."""
+    partial = path.with_name(path.name + ".partial")
+    try:
+        with partial.open("wb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise HeteroError(f"cannot save {path}: {error.strerror}") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _digest(tensors: dict[str, Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(name.encode() + tensors[name].numpy().tobytes())
+    return digest.hexdigest()

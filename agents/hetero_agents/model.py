@@ -1,0 +1,102 @@
+"""The typed-mean GNN. No weight's shape depends on the graph.
+
+Tensors are [nodes, B, features], for B snapshots of one graph. With ‖ for concatenation:
+
+    h_l = ReLU(E_L x_l)
+    h_m = ReLU(E_M [x_m ‖ h_i(m) ‖ h_o(m)])
+    in each block:
+        h_m ← ReLU(U_M [h_m ‖ W_1 h_i(m) ‖ W_2 h_o(m)])
+        h_l ← ReLU(U_L [h_l ‖ mean_{i(m)=l} W_3 h_m + mean_{u→l} w W_5 h_u ‖ mean_{o(m)=l} W_4 h_m])
+    s_m = MLP(h_m)        V_j = MLP(LayerNorm(mean_{m∈j} h_m))
+
+Affine maps commute with means and look-ups, so each is applied where there are fewest rows.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import linear
+
+from hetero_agents.topology import Relation, Topology
+from hetero_tsc import check_ranges, setting
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    lane_features: int = setting(8, "F_L", 1, 4096)
+    movement_features: int = setting(44, "F_M", 1, 4096)
+    width: int = setting(64, "Of every hidden state.", 1, 2048)
+    blocks: int = setting(2, "Rounds of message passing.", 1, 16)
+    scores: int = setting(2, "1, or 2 for protected and yielding service.", 1, 2)
+    residual: bool = setting(True, "Blocks give LayerNorm(h + update), not the update.")
+    junction_mean: bool = setting(True, "U_M also sees the mean h_m of the movement's junction.")
+
+    def __post_init__(self) -> None:
+        check_ranges(self)
+
+
+class Block(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config, width = config, config.width
+        self.messages = nn.ModuleList(nn.Linear(width, width) for _ in range(5))  # W_1 to W_5
+        self.update_movements = nn.Linear((3 + config.junction_mean) * width, width)
+        self.update_lanes = nn.Linear(3 * width, width)
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2 * config.residual))
+
+    def movements(self, graph: Topology, h_l: Tensor, h_m: Tensor) -> Tensor:
+        own, inward, outward, *around = self.update_movements.weight.split(self.config.width, 1)
+        total = linear(h_m, own, self.update_movements.bias)
+        total += graph.source.gather(linear(self.messages[0](h_l), inward))
+        total += graph.target.gather(linear(self.messages[1](h_l), outward))
+        if around:
+            total += graph.junction.gather(linear(graph.junction.mean(h_m), around[0]))
+        return self._next(h_m, total, 0)
+
+    def lanes(self, graph: Topology, h_l: Tensor, h_m: Tensor) -> Tensor:
+        inward = self._mean(2, graph.source, h_m)
+        if len(graph.upstream):
+            inward = inward + self._mean(4, graph.connector, h_l.index_select(0, graph.upstream))
+        joined = torch.cat([h_l, inward, self._mean(3, graph.target, h_m)], dim=-1)
+        return self._next(h_l, self.update_lanes(joined), 1)
+
+    def _mean(self, number: int, relation: Relation, values: Tensor) -> Tensor:
+        weight, bias = self.messages[number].parameters()
+        mapped = linear(relation.mean(values), weight)
+        return mapped.addcmul_(relation.total.to(mapped.dtype), bias.to(mapped.dtype))
+
+    def _next(self, state: Tensor, total: Tensor, norm: int) -> Tensor:
+        update = total.relu()
+        return self.norms[norm](state + update) if self.config.residual else update
+
+
+class MovementGNN(nn.Module):
+    """``forward`` gives the scores [M, B, 1 or 2] and the junctions' values [J, B]."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config, width = config, config.width
+        self.encode_lanes = nn.Linear(config.lane_features, width)
+        self.encode_movements = nn.Linear(config.movement_features + 2 * width, width)
+        self.blocks = nn.ModuleList(Block(config) for _ in range(config.blocks))
+        self.actor = nn.Sequential(nn.Linear(width, width), nn.ReLU())
+        self.critic = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.ReLU())
+        self.score, self.value = nn.Linear(width, config.scores), nn.Linear(width, 1)
+
+    def forward(self, graph: Topology, x_l: Tensor, x_m: Tensor) -> tuple[Tensor, Tensor]:
+        sizes = [self.config.movement_features, self.config.width, self.config.width]
+        own, inward, outward = self.encode_movements.weight.split_with_sizes(sizes, 1)
+        h_l = self.encode_lanes(x_l).relu()
+        h_m = linear(x_m, own, self.encode_movements.bias)
+        h_m += graph.source.gather(linear(h_l, inward))
+        h_m += graph.target.gather(linear(h_l, outward))
+        h_m = h_m.relu()
+        for number, block in enumerate(self.blocks, 1):
+            assert isinstance(block, Block)
+            h_m = block.movements(graph, h_l, h_m)
+            if number < len(self.blocks):
+                h_l = block.lanes(graph, h_l, h_m)
+        hidden, pooled = self.actor(h_m), self.critic(graph.junction.mean(h_m))
+        with torch.autocast(h_m.device.type, enabled=False):  # sums of scores need the precision
+            return self.score(hidden.float()), self.value(pooled.float()).squeeze(-1)

@@ -1,0 +1,64 @@
+"""The GNN as an Agent."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from hetero_agents.agent import Actions, JointAgent
+from hetero_agents.checkpoint import load_checkpoint
+from hetero_agents.incidence import Incidence
+from hetero_agents.model import MovementGNN
+from hetero_agents.topology import Topology, Wiring
+from hetero_tsc import ControlGraph, InputError, Observation
+
+PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
+
+
+class Policy(JointAgent):
+    """Greedy, or with ``sample`` a draw from the softmax, as in the paper."""
+
+    def __init__(
+        self, model: MovementGNN, features: str, sample: bool = False, seed: int = 0
+    ) -> None:
+        self.model, self.features, self.sample = model, features, sample
+        self._rng = np.random.default_rng(seed)
+
+    def reset(self, graph: ControlGraph) -> None:
+        if graph.features != self.features:
+            raise InputError(
+                f"this policy was trained on the '{self.features}' features, "
+                f"but the env gives '{graph.features}': make the env with those"
+            )
+        super().reset(graph)
+        self.incidence = Incidence(graph)
+        self.wiring = Wiring.of(graph, self.model.config.blocks)
+        self._topology = Topology([self.wiring])
+
+    def evaluate(self, observation: Observation) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The movements' scores [M, 1 or 2] and the junctions' values [J]."""
+        x_l = observation["lane_groups"][self.wiring.kept]
+        x_m = np.array(observation["movements"], order="C")
+        trained = self.model.config.lane_features, self.model.config.movement_features
+        if (given := (x_l.shape[1], x_m.shape[1])) != trained:
+            raise InputError(f"this policy was trained on {trained} features, but is given {given}")
+        with torch.inference_mode():
+            inputs = torch.from_numpy(x_l[:, None]), torch.from_numpy(x_m[:, None])
+            scores, values = self.model(self._topology, *inputs)
+        return scores.numpy()[:, 0], values.numpy()[:, 0]
+
+    def choose(self, observation: Observation) -> Actions:
+        logits = self.incidence.logits(self.evaluate(observation)[0])
+        if self.sample:
+            return self.incidence.sample(logits, observation, self._rng)
+        return self.incidence.greedy(logits, observation)
+
+
+def load_policy(
+    path: str | os.PathLike[str] = "pretrained", sample: bool = False, seed: int = 0
+) -> Policy:
+    """The shipped weights, a checkpoint, or the folder of a training run."""
+    checkpoint = load_checkpoint(PRETRAINED if path == "pretrained" else Path(path).expanduser())
+    return Policy(checkpoint.model, checkpoint.features, sample, seed)

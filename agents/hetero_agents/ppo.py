@@ -1,0 +1,134 @@
+"""PPO, with each junction an agent that has its own rewards and values, and shared weights."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from hetero_agents.config import TrainConfig
+from hetero_agents.model import MovementGNN
+from hetero_agents.rollout import Rollout
+from hetero_agents.segments import segment_log_softmax, segment_sum
+from hetero_agents.topology import Buckets, Topology
+
+_ILLEGAL = -1e9  # as good as −∞ in a softmax, and 0 × it is no NaN
+_DISCOUNT_PERIOD_S = 5.0
+
+
+class Samples(NamedTuple):
+    """Snapshots of all rollouts' networks, joined as one graph. The second axis is time."""
+
+    lane_groups: Tensor  # [L, T, F_L]
+    movements: Tensor  # [M, T, F_M]
+    masks: Tensor  # [sum of |P_j|, T]
+    actions: Tensor  # [J, T]
+    log_probs: Tensor  # [J, T]
+    advantages: Tensor  # [J, T]
+    returns: Tensor  # [J, T]
+
+
+def gae(
+    rewards: NDArray[np.floating], values: NDArray[np.floating], gamma: float, decay: float
+) -> NDArray[np.float64]:
+    """[J, T] advantages from ``rewards`` [J, T] and ``values`` [J, T + 1]."""
+    advantages = (rewards + gamma * values[:, 1:] - values[:, :-1]).astype(np.float64)
+    for step in range(rewards.shape[1] - 2, -1, -1):
+        advantages[:, step] += gamma * decay * advantages[:, step + 1]
+    return advantages
+
+
+def clipped_loss(log_ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:
+    """Per sample, −min(ρ A, clip(ρ, 1 ± ε) A)."""
+    ratio = log_ratio.exp()
+    return -torch.minimum(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages)
+
+
+def join(rollouts: Sequence[Rollout], config: TrainConfig, device: str) -> Samples:
+    """Advantages are standardised once, over the whole iteration."""
+    estimates = []
+    for rollout in rollouts:
+        periods = rollout.interval / _DISCOUNT_PERIOD_S  # so values mean the same at any interval
+        rewards = rollout.rewards * config.reward_scale * periods
+        estimates.append(
+            gae(rewards, rollout.values, config.gamma**periods, config.gae_lambda**periods)
+        )
+    advantages = np.concatenate(estimates)
+    returns = advantages + np.concatenate([rollout.values[:, :-1] for rollout in rollouts])
+    advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+    stored = [np.concatenate([getattr(r, name) for r in rollouts]) for name in Samples._fields[:5]]
+    tensors = map(torch.from_numpy, (*stored, advantages, returns))
+    return Samples(*((t.float() if t.is_floating_point() else t).to(device) for t in tensors))
+
+
+def losses(
+    scores: Tensor, values: Tensor, buckets: Buckets, batch: Samples, clip: float
+) -> dict[str, Tensor]:
+    """Means over the minibatch. A decision with one legal phase trains only the critic."""
+    junctions = len(batch.actions)
+    logits = buckets.logits(scores).masked_fill(batch.masks == 0, _ILLEGAL)
+    log_probs = segment_log_softmax(logits, buckets.junction, junctions)
+    taken = log_probs.gather(0, buckets.starts[:, None] + batch.actions)
+    entropy = -segment_sum(log_probs.exp() * log_probs, buckets.junction, junctions)
+    is_choice = segment_sum(batch.masks.float(), buckets.junction, junctions) > 1
+    share = is_choice / is_choice.sum().clamp(min=1)
+    log_ratio = taken - batch.log_probs
+    return {
+        "policy_loss": (clipped_loss(log_ratio, batch.advantages, clip) * share).sum(),
+        "imitation_loss": -(taken * share).sum(),
+        "value_loss": (values - batch.returns).square().mean(),
+        "entropy": (entropy * share).sum(),
+        "kl": ((log_ratio.expm1() - log_ratio) * share).sum(),
+    }
+
+
+def update(
+    model: MovementGNN,
+    optimiser: torch.optim.Optimizer,
+    rollouts: Sequence[Rollout],
+    config: TrainConfig,
+    imitate: bool,
+    rng: np.random.Generator,
+) -> dict[str, float]:
+    """One iteration's gradient steps. Returns the means of ``losses``.
+
+    Each minibatch takes the same number of snapshots from every rollout. So the index arrays are
+    built once per iteration, and a minibatch is a slice along time.
+    """
+    device = next(model.parameters()).device
+    samples = join(rollouts, config, str(device))
+    graph = Topology([rollout.wiring for rollout in rollouts], str(device))
+    buckets = Buckets([a for rollout in rollouts for a in rollout.wiring.incidences], str(device))
+    junctions, horizon = samples.actions.shape
+    parts = int(np.clip(round(junctions * horizon / config.minibatch), 1, horizon))
+    epochs = 2 * config.epochs if imitate else config.epochs
+    schedule = [t for _ in range(epochs) for t in np.array_split(rng.permutation(horizon), parts)]
+    history = defaultdict(list)
+    for times in schedule:
+        index = torch.as_tensor(times, device=device)
+        batch = Samples(*(tensor.index_select(1, index) for tensor in samples))
+        with torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device)):
+            scores, values = model(graph, batch.lane_groups, batch.movements)
+        terms = losses(scores, values, buckets, batch, config.clip)
+        for name, term in terms.items():
+            history[name].append(term.item())
+        if imitate:
+            loss = terms["imitation_loss"]
+        elif history["kl"][-1] > config.max_kl:
+            break
+        else:
+            loss = terms["policy_loss"] - config.entropy * terms["entropy"]
+        optimiser.zero_grad()
+        torch.autograd.backward(loss + config.value_weight * terms["value_loss"])
+        torch.nn.utils.clip_grad_norm_(model.parameters(), config.max_gradient)
+        optimiser.step()
+    shown = ("imitation_loss",) if imitate else ("policy_loss", "kl")
+    return {name: float(np.mean(history[name])) for name in (*shown, "value_loss", "entropy")}
+
+
+def _has_fast_bfloat16(device: torch.device) -> bool:
+    import os
+    return bool(os.environ.get("BF"))

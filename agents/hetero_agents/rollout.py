@@ -1,0 +1,120 @@
+"""Experience: which episodes an iteration runs, and how a worker runs one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from hetero_agents.config import TrainConfig
+from hetero_agents.model import ModelConfig, MovementGNN
+from hetero_agents.policy import Policy
+from hetero_agents.rules import Anticipatory
+from hetero_agents.topology import Wiring
+from hetero_tsc import EnvConfig, Scenario, SignalEnv
+
+_FIRST_SEED = 1_000_000  # those below are left for evaluation
+_RULES: dict[str, Sequence[Any]] = {  # what `vary_rules` draws from
+    "phases": ("permissive",) * 7 + ("native",) * 2 + ("protected",),
+    "interval": (5.0,) * 9 + (2.0, 3.0, 10.0),
+    "yellow": (None, None, None, 3.0, 3.0, 4.0, 5.0),
+    "all_red": (None, None, 0.0),
+    "min_green": (5.0,) * 9 + (10.0,),
+}
+
+
+@dataclass(frozen=True)
+class Episode:
+    scenario: Scenario
+    config: EnvConfig
+    seed: int
+
+
+@dataclass(frozen=True)
+class Job:
+    episode: Episode
+    model: ModelConfig
+    weights: dict[str, NDArray[np.float32]]
+    horizon: int
+    imitate: bool  # label each step with the teacher's choice
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """T decisions on one network. Arrays have nodes first, then time."""
+
+    wiring: Wiring
+    interval: float  # s
+    delay: float  # s per vehicle
+    lane_groups: NDArray[np.float32]  # [L, T, F_L]
+    movements: NDArray[np.float32]  # [M, T, F_M]
+    masks: NDArray[np.int8]  # [sum of |P_j|, T]
+    actions: NDArray[np.intp]  # [J, T]; the teacher's, when imitating
+    log_probs: NDArray[np.float64]  # [J, T]
+    rewards: NDArray[np.float64]  # [J, T]
+    values: NDArray[np.float32]  # [J, T + 1]: a time limit is no end, so the critic goes on
+
+
+def plan_episodes(
+    scenarios: Sequence[Scenario], env: EnvConfig, config: TrainConfig, rng: np.random.Generator
+) -> list[Episode]:
+    """About ``config.batch`` samples, largest network first, so that no worker waits for long.
+
+    If there is room, each network gives about equally many. If not, they are drawn at random.
+    """
+    sizes = np.array([len(env.lights or scenario.net.lights) for scenario in scenarios])
+    wanted = config.batch / config.horizon  # junctions, over all rollouts
+    if sizes.sum() <= wanted:
+        counts = np.maximum(1, np.round(wanted / len(sizes) / sizes)).astype(int)
+        chosen = np.repeat(np.arange(len(sizes)), counts)
+    else:
+        order = np.tile(rng.permutation(len(sizes)), 2)
+        chosen = order[: max(2, int(np.cumsum(sizes[order]).searchsorted(wanted)) + 1)]
+    chosen = chosen[np.argsort(-sizes[chosen], kind="stable")]
+    return [_episode(scenarios[index], env, config, rng) for index in chosen]
+
+
+def _episode(
+    scenario: Scenario, env: EnvConfig, config: TrainConfig, rng: np.random.Generator
+) -> Episode:
+    rules = _RULES if config.vary_rules else {}
+    env = replace(env, **{name: values[rng.integers(len(values))] for name, values in rules.items()})
+    # A rollout is shorter than most scenarios, so it starts anywhere in them.
+    spare = (env.duration or scenario.end - scenario.begin) - config.horizon * env.interval
+    begin = scenario.begin + int(rng.uniform(0, max(0, spare)) / scenario.step_length) * scenario.step_length
+    scale = env.demand_scale * (1 + config.demand_spread * rng.uniform(-1, 1))
+    # An interval is rounded up to whole steps, so this is long enough whatever their length.
+    duration = config.horizon * (env.interval + scenario.step_length)
+    env = replace(env, demand_scale=scale, duration=duration)
+    return Episode(replace(scenario, begin=begin), env, int(rng.integers(_FIRST_SEED, 2**31)))
+
+
+def collect(job: Job) -> Rollout:
+    """Run the policy, sampling, for ``job.horizon`` decisions."""
+    model = MovementGNN(job.model)
+    model.load_state_dict({name: torch.from_numpy(array) for name, array in job.weights.items()})
+    rng = np.random.default_rng(job.episode.seed)
+    with SignalEnv(job.episode.scenario, config=job.episode.config) as env:
+        policy, teacher = Policy(model, env.graph.features), Anticipatory()
+        policy.reset(env.graph)
+        teacher.reset(env.graph)
+        observation, _ = env.reset(seed=job.episode.seed)
+        scores, value = policy.evaluate(observation)
+        steps, values = [], [value]
+        for _ in range(job.horizon):
+            logits = policy.incidence.logits(scores)
+            action = label = policy.incidence.sample(logits, observation, rng)
+            if job.imitate:  # half the time the pupil drives, and so meets its own mistakes
+                label = teacher.choose(observation)
+                action = np.where(rng.random(len(label)) < 0.5, label, action)
+            log_prob = policy.incidence.log_probs(logits, observation, label)
+            seen = observation["lane_groups"][policy.wiring.kept], observation["movements"]
+            mask = observation["action_mask"]
+            observation, _, _, _, info = env.step(action)
+            steps.append((*seen, mask, label, log_prob, info["rewards"]))
+            scores, value = policy.evaluate(observation)
+            values.append(value)
+        columns = [np.ascontiguousarray(np.stack(c, axis=1)) for c in (*zip(*steps), values)]
+        return Rollout(policy.wiring, env.graph.interval, env.metrics().delay_s, *columns)

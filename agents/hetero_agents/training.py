@@ -1,0 +1,166 @@
+"""The training loop: collect on all cores, update, save, and again."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from hetero_agents.checkpoint import Checkpoint
+from hetero_agents.config import TrainConfig
+from hetero_agents.model import ModelConfig, MovementGNN
+from hetero_agents.ppo import update
+from hetero_agents.rollout import Job, Rollout, collect, plan_episodes
+from hetero_agents.run_folder import check_usable, open_run
+from hetero_tsc import (
+    EnvConfig,
+    InputError,
+    Pool,
+    Scenario,
+    SignalEnv,
+    SimulationError,
+    cores,
+    load_scenarios,
+)
+
+Report = Callable[[float, dict[str, float]], None]
+
+
+def train(
+    nets: Sequence[str | os.PathLike[str]],
+    out: str | os.PathLike[str],
+    config: TrainConfig | None = None,
+    env: EnvConfig | None = None,
+    *,
+    routes: str | None = None,
+    workers: int | None = None,
+    device: str = "auto",
+    report: Report = lambda progress, row: None,
+) -> None:
+    """Train on ``nets`` into the folder ``out``, or carry on with the run that is there.
+
+    ``report`` gets the share of the budget spent and the curves' new row after each iteration.
+    """
+    started, config, env = time.monotonic(), config or TrainConfig(), env or EnvConfig()
+    device = _device(device)
+    check_usable(Path(out))
+    with Pool(workers or cores()) as pool:
+        loaded = dict(load_scenarios(pool, nets, routes, env.coverage))
+        scenarios = [loaded[number] for number in range(len(nets))]
+        fresh = _fresh_state(scenarios[0], env, config)
+        settings = _settings(nets, routes, env, config)
+        with open_run(Path(out)) as run:
+            state = run.state or fresh
+            _check_same(state.training.get("settings", settings), settings, out)
+            optimiser = _optimiser(state, device)
+            iteration, samples = state.training["iteration"], state.training["samples"]
+            started -= state.training["seconds"]
+            seconds = state.training["seconds"]
+            while (progress := config.progress(iteration, seconds)) < 1:
+                began = time.monotonic()
+                rng = np.random.default_rng([config.seed, iteration])
+                imitate = iteration < config.imitation
+                weights = {k: v.cpu().numpy() for k, v in state.model.state_dict().items()}
+                jobs = [
+                    Job(episode, state.model.config, weights, config.horizon, imitate)
+                    for episode in plan_episodes(scenarios, env, config, rng)
+                ]
+                rollouts = _collect_all(pool, jobs)
+                rate = config.learning_rate * (1 - progress * (1 - config.final_rate))
+                optimiser.param_groups[0]["lr"] = rate
+                terms = update(state.model, optimiser, rollouts, config, imitate, rng)
+
+                rewards = np.concatenate([rollout.rewards for rollout in rollouts])
+                iteration, samples = iteration + 1, samples + rewards.size
+                seconds = time.monotonic() - started
+                done = {"iteration": iteration, "samples": samples, "seconds": seconds}
+                row = done | terms | {
+                    "samples_per_s": rewards.size / (time.monotonic() - began),
+                    "reward": rewards.mean(),
+                    "delay_s": np.mean([rollout.delay for rollout in rollouts]),
+                    "learning_rate": rate,
+                    "lost_rollouts": len(jobs) - len(rollouts),
+                }
+                state.training = done | {"settings": settings}
+                state.extras = _moments(state.model, optimiser)
+                run.save(state, row)
+                report(config.progress(iteration, seconds), row)
+            run.save_policy(state)  # in case the last run was killed between its two files
+
+
+def _collect_all(pool: Pool, jobs: list[Job]) -> list[Rollout]:
+    """A crash of SUMO or of a worker costs one rollout, unless it is the fate of all."""
+    outcomes = [future for _, future in sorted(pool.run(collect, jobs), key=lambda done: done[0])]
+    kept = [future for future in outcomes if not isinstance(future.exception(), SimulationError)]
+    return [future.result() for future in kept or outcomes]
+
+
+def _fresh_state(scenario: Scenario, env: EnvConfig, config: TrainConfig) -> Checkpoint:
+    with SignalEnv(scenario, config=env) as probe:
+        spaces: Any = probe.observation_space
+        model = ModelConfig(
+            lane_features=spaces["lane_groups"].shape[1],
+            movement_features=spaces["movements"].shape[1],
+            width=config.width,
+            blocks=config.blocks,
+            scores=1 if env.phases == "protected" and not config.vary_rules else 2,
+            residual=config.residual,
+            junction_mean=config.junction_mean,
+        )
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(config.seed)
+        progress = {"iteration": 0, "samples": 0, "seconds": 0.0}
+        return Checkpoint(MovementGNN(model), probe.graph.features, progress)
+
+
+def _settings(
+    nets: Sequence[str | os.PathLike[str]], routes: str | None, env: EnvConfig, config: TrainConfig
+) -> dict[str, Any]:
+    """As they come back from JSON. A user's function is recorded by its name."""
+    settings = {"nets": list(map(os.fspath, nets)), "routes": routes, **asdict(config)}
+    settings |= {item.name: getattr(env, item.name) for item in fields(env)}
+    text = json.dumps(settings, default=lambda f: getattr(f, "__name__", type(f).__name__))
+    return dict(json.loads(text, parse_constant=str))
+
+
+def _check_same(before: dict[str, Any], now: dict[str, Any], out: object) -> None:
+    for name in sorted(before.keys() - {"minutes", "iterations"}):
+        if before[name] != now.get(name):
+            raise InputError(
+                f"{out} holds a run with other settings ({name} was {str(before[name])[:80]}): "
+                "repeat its command to carry on, or choose a new folder"
+            )
+
+
+def _device(name: str) -> str:
+    if name == "auto":
+        best = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+        return str(best or "cpu")
+    try:
+        torch.zeros(1, device=name).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"cannot use device '{name}': {str(error).splitlines()[0]}") from None
+    return name
+
+
+def _optimiser(state: Checkpoint, device: str) -> torch.optim.Optimizer:
+    state.model.to(device)
+    optimiser = torch.optim.Adam(state.model.parameters(), fused=True)
+    parameters = dict(state.model.named_parameters())
+    for key, tensor in state.extras.items():
+        name, _, moment = key.partition("/")
+        optimiser.state[parameters[name]][moment] = tensor.to(device)
+    return optimiser
+
+
+def _moments(model: MovementGNN, optimiser: torch.optim.Optimizer) -> dict[str, torch.Tensor]:
+    return {
+        f"{name}/{moment}": tensor
+        for name, parameter in model.named_parameters()
+        for moment, tensor in optimiser.state.get(parameter, {}).items()
+    }
