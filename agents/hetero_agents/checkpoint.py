@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ import torch
 from torch import Tensor
 
 from hetero_agents.model import ModelConfig, MovementGNN
-from hetero_tsc import HeteroError, InputError
+from hetero_tsc import HeteroError, InputError, write_whole
 
 FORMAT_VERSION = 1
 POLICY_FILE = "policy.safetensors"
@@ -63,24 +62,16 @@ def load_checkpoint(path: Path) -> Checkpoint:
             model = MovementGNN(ModelConfig(**header["model"]))
         model.load_state_dict({k: v for k, v in tensors.items() if not k.startswith(_EXTRA)})
         return Checkpoint(model, header["features"], header["training"], extras)
-    except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
+    except (
+        safetensors.SafetensorError,
+        OSError,
+        KeyError,
+        TypeError,
+        ValueError,
+        RuntimeError,
+    ) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).split("\n")[0]
         raise InputError(f"{path} is damaged or is not a hetero-tsc checkpoint: {cause}") from None
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """A kill or a full disk leaves the file as it was."""
-    partial = path.with_name(path.name + ".partial")
-    try:
-        with partial.open("wb") as stream:
-            stream.write(data)
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise HeteroError(f"cannot save {path}: {error.strerror}") from None
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _digest(tensors: dict[str, Tensor]) -> str:

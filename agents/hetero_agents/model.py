@@ -46,7 +46,9 @@ class Block(nn.Module):
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2 * config.residual))
 
     def movements(self, graph: Topology, h_l: Tensor, h_m: Tensor) -> Tensor:
-        own, inward, outward, *around = self.update_movements.weight.split(self.config.width, 1)
+        own, inward, outward, *around = torch.split(
+            self.update_movements.weight, self.config.width, 1
+        )
         total = linear(h_m, own, self.update_movements.bias)
         total += graph.source.gather(linear(self.messages[0](h_l), inward))
         total += graph.target.gather(linear(self.messages[1](h_l), outward))

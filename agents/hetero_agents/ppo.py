@@ -35,7 +35,7 @@ def gae(
     rewards: NDArray[np.floating], values: NDArray[np.floating], gamma: float, decay: float
 ) -> NDArray[np.float64]:
     """[J, T] advantages from ``rewards`` [J, T] and ``values`` [J, T + 1]."""
-    advantages = (rewards + gamma * values[:, 1:] - values[:, :-1]).astype(np.float64)
+    advantages = np.array(rewards + gamma * values[:, 1:] - values[:, :-1], np.float64)
     for step in range(rewards.shape[1] - 2, -1, -1):
         advantages[:, step] += gamma * decay * advantages[:, step + 1]
     return advantages
@@ -130,5 +130,7 @@ def update(
 
 
 def _has_fast_bfloat16(device: torch.device) -> bool:
-    import os
-    return bool(os.environ.get("BF"))
+    """On a CPU that has the instructions it halves an update's time; elsewhere it is emulated."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())

@@ -1,6 +1,7 @@
 """Experience: which episodes an iteration runs, and how a worker runs one."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -73,17 +74,22 @@ def plan_episodes(
         order = np.tile(rng.permutation(len(sizes)), 2)
         chosen = order[: max(2, int(np.cumsum(sizes[order]).searchsorted(wanted)) + 1)]
     chosen = chosen[np.argsort(-sizes[chosen], kind="stable")]
-    return [_episode(scenarios[index], env, config, rng) for index in chosen]
+    return [_episode(scenarios[index], env, config, rng) for index in chosen.tolist()]
 
 
 def _episode(
     scenario: Scenario, env: EnvConfig, config: TrainConfig, rng: np.random.Generator
 ) -> Episode:
     rules = _RULES if config.vary_rules else {}
-    env = replace(env, **{name: values[rng.integers(len(values))] for name, values in rules.items()})
+    env = replace(
+        env, **{name: values[int(rng.integers(len(values)))] for name, values in rules.items()}
+    )
     # A rollout is shorter than most scenarios, so it starts anywhere in them.
     spare = (env.duration or scenario.end - scenario.begin) - config.horizon * env.interval
-    begin = scenario.begin + int(rng.uniform(0, max(0, spare)) / scenario.step_length) * scenario.step_length
+    begin = (
+        scenario.begin
+        + int(rng.uniform(0, max(0, spare)) / scenario.step_length) * scenario.step_length
+    )
     scale = env.demand_scale * (1 + config.demand_spread * rng.uniform(-1, 1))
     # An interval is rounded up to whole steps, so this is long enough whatever their length.
     duration = config.horizon * (env.interval + scenario.step_length)
@@ -96,7 +102,7 @@ def collect(job: Job) -> Rollout:
     model = MovementGNN(job.model)
     model.load_state_dict({name: torch.from_numpy(array) for name, array in job.weights.items()})
     rng = np.random.default_rng(job.episode.seed)
-    with SignalEnv(job.episode.scenario, config=job.episode.config) as env:
+    with closing(SignalEnv(job.episode.scenario, config=job.episode.config)) as env:
         policy, teacher = Policy(model, env.graph.features), Anticipatory()
         policy.reset(env.graph)
         teacher.reset(env.graph)
@@ -116,5 +122,7 @@ def collect(job: Job) -> Rollout:
             steps.append((*seen, mask, label, log_prob, info["rewards"]))
             scores, value = policy.evaluate(observation)
             values.append(value)
-        columns = [np.ascontiguousarray(np.stack(c, axis=1)) for c in (*zip(*steps), values)]
+        columns: list[Any] = [
+            np.ascontiguousarray(np.stack(c, axis=1)) for c in (*zip(*steps), values)
+        ]
         return Rollout(policy.wiring, env.graph.interval, env.metrics().delay_s, *columns)

@@ -23,13 +23,22 @@ class ScoringAgent(JointAgent):
         super().reset(graph)
         self.incidence = Incidence(graph)
         self.lanes = np.array([movement.lanes for movement in graph.movements])
-        self.exit_lanes = np.array([max(1, group.lanes) for group in graph.lane_groups])[graph.target]
+        self.exit_lanes = np.array([max(1, group.lanes) for group in graph.lane_groups])[
+            graph.target
+        ]
 
     def choose(self, observation: Observation) -> Actions:
         return self.incidence.greedy(self.logits(observation["counts"].T), observation)
 
     def logits(self, counts: Floats) -> Logits:
         return self.incidence.logits(np.outer(self.scores(counts), (1, self.yielding)))
+
+    def pressure(self, queue: Floats, counts: Floats) -> Floats:
+        """``queue`` less the halted per exit lane, but never below 0.
+
+        An empty movement with a busy exit does no harm to its phase.
+        """
+        return np.asarray(np.maximum(0, queue - counts[Count.EXIT_HALTED] / self.exit_lanes))
 
     @abstractmethod
     def scores(self, counts: Floats) -> Floats:
@@ -43,14 +52,11 @@ class Queue(ScoringAgent):
         return _queue(counts)
 
 
-@dataclass(eq=False)
 class MaxPressure(ScoringAgent):
     """A movement scores its queue, less the halted per lane of its exit."""
 
-    floor: float = 0.0
-
     def scores(self, counts: Floats) -> Floats:
-        return np.maximum(self.floor, _queue(counts) - counts[Count.EXIT_HALTED] / self.exit_lanes)
+        return self.pressure(_queue(counts), counts)
 
 
 @dataclass(eq=False)
@@ -63,10 +69,9 @@ class AdvancedMaxPressure(ScoringAgent):
 
     weight: float = 1.0
     reach: Count = Count.MOVING_70
-    floor: float = 0.0
 
     def scores(self, counts: Floats) -> Floats:
-        return np.maximum(self.floor, _queue(counts) / self.lanes - counts[Count.EXIT_HALTED] / self.exit_lanes)
+        return self.pressure(_queue(counts) / self.lanes, counts)
 
     def choose(self, observation: Observation) -> Actions:
         counts, incidence = observation["counts"].T, self.incidence

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 from tensorboardX import SummaryWriter
@@ -16,9 +15,8 @@ from hetero_agents.checkpoint import (
     Checkpoint,
     load_checkpoint,
     save_checkpoint,
-    write_whole,
 )
-from hetero_tsc import InputError
+from hetero_tsc import InputError, write_whole
 
 CURVES = (
     *("iteration", "seconds", "samples", "samples_per_s", "reward", "delay_s", "learning_rate"),
@@ -33,7 +31,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.state = load_checkpoint(path / _STATE_FILE) if (path / _STATE_FILE).exists() else None
-        self._rows: list[Mapping[str, Any]] = []
+        self._rows: list[dict[str, str]] = []
         done = self.state.training["iteration"] if self.state else 0
         if done and (path / _CURVES_FILE).exists():
             with (path / _CURVES_FILE).open(newline="", encoding="utf-8") as stream:

@@ -117,6 +117,8 @@ class Buckets:
         sizes = [matrix.shape[0] * matrix.shape[2] for matrix in self._matrices]
         products = [
             torch.bmm(matrix, part.view(len(matrix), -1, batch)).view(-1, batch)
-            for matrix, part in zip(self._matrices, columns.index_select(0, self._columns).split(sizes))
+            for matrix, part in zip(
+                self._matrices, columns.index_select(0, self._columns).split_with_sizes(sizes)
+            )
         ]
         return torch.cat(products).index_select(0, self._rows)

@@ -57,40 +57,54 @@ def train(
         with open_run(Path(out)) as run:
             state = run.state or fresh
             _check_same(state.training.get("settings", settings), settings, out)
+            state.training["settings"] = settings
             optimiser = _optimiser(state, device)
-            iteration, samples = state.training["iteration"], state.training["samples"]
-            started -= state.training["seconds"]
-            seconds = state.training["seconds"]
-            while (progress := config.progress(iteration, seconds)) < 1:
-                began = time.monotonic()
-                rng = np.random.default_rng([config.seed, iteration])
-                imitate = iteration < config.imitation
-                weights = {k: v.cpu().numpy() for k, v in state.model.state_dict().items()}
-                jobs = [
-                    Job(episode, state.model.config, weights, config.horizon, imitate)
-                    for episode in plan_episodes(scenarios, env, config, rng)
-                ]
-                rollouts = _collect_all(pool, jobs)
-                rate = config.learning_rate * (1 - progress * (1 - config.final_rate))
-                optimiser.param_groups[0]["lr"] = rate
-                terms = update(state.model, optimiser, rollouts, config, imitate, rng)
-
-                rewards = np.concatenate([rollout.rewards for rollout in rollouts])
-                iteration, samples = iteration + 1, samples + rewards.size
-                seconds = time.monotonic() - started
-                done = {"iteration": iteration, "samples": samples, "seconds": seconds}
-                row = done | terms | {
-                    "samples_per_s": rewards.size / (time.monotonic() - began),
-                    "reward": rewards.mean(),
-                    "delay_s": np.mean([rollout.delay for rollout in rollouts]),
-                    "learning_rate": rate,
-                    "lost_rollouts": len(jobs) - len(rollouts),
-                }
-                state.training = done | {"settings": settings}
+            done = state.training
+            started -= done["seconds"]
+            while config.progress(done["iteration"], done["seconds"]) < 1:
+                row = _iterate(pool, scenarios, env, config, state, optimiser)
+                done["seconds"] = row["seconds"] = time.monotonic() - started
                 state.extras = _moments(state.model, optimiser)
                 run.save(state, row)
-                report(config.progress(iteration, seconds), row)
+                report(config.progress(done["iteration"], done["seconds"]), row)
             run.save_policy(state)  # in case the last run was killed between its two files
+
+
+def _iterate(
+    pool: Pool,
+    scenarios: list[Scenario],
+    env: EnvConfig,
+    config: TrainConfig,
+    state: Checkpoint,
+    optimiser: torch.optim.Optimizer,
+) -> dict[str, float]:
+    """Collect and update once. Moves ``state`` on, and returns the row for the curves."""
+    began, done = time.monotonic(), state.training
+    rng = np.random.default_rng([config.seed, done["iteration"]])
+    imitate = done["iteration"] < config.imitation
+    weights = {name: tensor.cpu().numpy() for name, tensor in state.model.state_dict().items()}
+    jobs = [
+        Job(episode, state.model.config, weights, config.horizon, imitate)
+        for episode in plan_episodes(scenarios, env, config, rng)
+    ]
+    rollouts = _collect_all(pool, jobs)
+    progress = config.progress(done["iteration"], done["seconds"])
+    rate = config.learning_rate * (1 - progress * (1 - config.final_rate))
+    optimiser.param_groups[0]["lr"] = rate
+    losses = update(state.model, optimiser, rollouts, config, imitate, rng)
+    rewards = np.concatenate([rollout.rewards for rollout in rollouts])
+    done["iteration"] += 1
+    done["samples"] += rewards.size
+    return {
+        "iteration": done["iteration"],
+        "samples": done["samples"],
+        "samples_per_s": rewards.size / (time.monotonic() - began),
+        "reward": float(rewards.mean()),
+        "delay_s": float(np.mean([rollout.delay for rollout in rollouts])),
+        "learning_rate": rate,
+        "lost_rollouts": len(jobs) - len(rollouts),
+        **losses,
+    }
 
 
 def _collect_all(pool: Pool, jobs: list[Job]) -> list[Rollout]:
@@ -122,7 +136,7 @@ def _settings(
     nets: Sequence[str | os.PathLike[str]], routes: str | None, env: EnvConfig, config: TrainConfig
 ) -> dict[str, Any]:
     """As they come back from JSON. A user's function is recorded by its name."""
-    settings = {"nets": list(map(os.fspath, nets)), "routes": routes, **asdict(config)}
+    settings = {"nets": [os.fspath(net) for net in nets], "routes": routes, **asdict(config)}
     settings |= {item.name: getattr(env, item.name) for item in fields(env)}
     text = json.dumps(settings, default=lambda f: getattr(f, "__name__", type(f).__name__))
     return dict(json.loads(text, parse_constant=str))

@@ -6,6 +6,8 @@ from hetero_phasegen import CROSSING, HeteroError, InputError, Junction
 from hetero_tsc.config import EnvConfig, check_ranges, configure, setting, unknown
 from hetero_tsc.features import default_features, default_reward
 from hetero_tsc.graph import ControlGraph, control_graph
+from hetero_tsc.maps.importer import import_map
+from hetero_tsc.maps.overpass import OVERPASS_URL
 from hetero_tsc.metrics import Metrics
 from hetero_tsc.paper import paper_features, paper_reward
 from hetero_tsc.parallel import Observation, ParallelSignalEnv, parallel_env
@@ -13,6 +15,7 @@ from hetero_tsc.pool import Pool, cores
 from hetero_tsc.references import REFERENCES, run_reference
 from hetero_tsc.scenarios.load import load_scenario, load_scenarios
 from hetero_tsc.scenarios.scenario import Scenario
+from hetero_tsc.scratch import write_whole
 from hetero_tsc.single import SignalEnv
 from hetero_tsc.tools import SimulationError
 from hetero_tsc.traffic import Count, Traffic
@@ -26,6 +29,7 @@ gymnasium.register(
 
 __all__ = [
     "CROSSING",
+    "OVERPASS_URL",
     "REFERENCES",
     "ControlGraph",
     "Count",
@@ -48,6 +52,7 @@ __all__ = [
     "cores",
     "default_features",
     "default_reward",
+    "import_map",
     "load_scenario",
     "load_scenarios",
     "paper_features",
@@ -56,4 +61,5 @@ __all__ = [
     "run_reference",
     "setting",
     "unknown",
+    "write_whole",
 ]

@@ -59,7 +59,10 @@ class EnvConfig:
     all_red: float | None = setting(None, "All-red in s (default: each junction's own).", 0, 30)
     min_green: float = setting(5.0, "Shortest green in s.", 1, 600)
     max_red: float = setting(120.0, "Seconds at red after which a waiter is served.", 1, math.inf)
-    hold: float = setting(5.0, "Longest wait in s of a new green for the junction to clear.", 0, 60)
+    hold: float = setting(
+        15.0, "Longest wait in s of a new green for the junction to clear.", 0, 60
+    )
+    interlock: bool = setting(True, "Keep signals up to 30 m apart from locking each other.")
     demand_scale: float = setting(1.0, "Factor on the demand.", 0.001, 100)
     coverage: float | None = setting(
         None, "Share of a built-in network's junctions that have signals.", 0.001, 1
@@ -98,6 +101,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "min_green": 2.0,  # one decision, less its yellow
         "max_red": math.inf,
         "hold": 0.0,
+        "interlock": False,
         "features": "paper",
         "reward": "paper",
         "occupancy": (0.06, 0.08),

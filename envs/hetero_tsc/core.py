@@ -87,7 +87,7 @@ class Core:
 
     def _observe(self, elapsed: float) -> Step:
         traffic, waiting = self._sensor.read(elapsed)
-        mask = self._signals.observe(traffic.counts.T, waiting, elapsed)
+        mask = self._signals.observe(traffic, waiting)
         lane_groups, movements = self._features(traffic)
         rewards = self._reward(traffic)
         if self._is_custom:

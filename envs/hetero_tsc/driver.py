@@ -169,7 +169,7 @@ def _box(low: float, shape: tuple[int, int]) -> spaces.Box:
 
 def _read_only(step: Step) -> Step:
     for array in step[:4]:
-        array.setflags(False)
+        array.setflags(write=False)
     return step
 
 

@@ -67,7 +67,16 @@ def _crossings(graph: ControlGraph) -> Indices:
 def _static(graph: ControlGraph) -> _Static:
     lane_groups = np.array(
         [
-            [0, 0, 0, 0, np.log1p(group.length / 50), group.lanes / 3, group.speed / 14, not group.lanes]
+            [
+                0,
+                0,
+                0,
+                0,
+                np.log1p(group.length / 50),
+                group.lanes / 3,
+                group.speed / 14,
+                not group.lanes,
+            ]
             for group in graph.lane_groups
         ],
         np.float32,
@@ -116,7 +125,9 @@ def _relations(graph: ControlGraph) -> tuple[list[tuple[int, int]], list[tuple[i
     for junction in graph.junctions:
         links = junction.light.links
         row_of = {link: m for m in junction.movements for link in graph.movements[m].links}
-        green = np.array([[state[link.signal] != "r" for link in links] for state in junction.phases])
+        green = np.array(
+            [[state[link.signal] != "r" for link in links] for state in junction.phases]
+        )
         for a, b in zip(*np.nonzero(junction.light.yields & (green.T @ green))):
             yielding.add((row_of[links[a]], row_of[links[b]]))
         rows = [(link.lane, row_of[link]) for link in links]

@@ -22,6 +22,7 @@ class ControlGraph(Graph):
     min_green: float
     max_red: float
     hold: float
+    interlock: bool
     step_length: float
     left_hand: bool
     features: str
@@ -86,6 +87,7 @@ def control_graph(scenario: Scenario, config: EnvConfig) -> ControlGraph:
         min_green=steps(config.min_green),
         max_red=config.max_red,
         hold=steps(config.hold),
+        interlock=config.interlock,
         step_length=scenario.step_length,
         left_hand=scenario.net.left_hand,
         features=features,

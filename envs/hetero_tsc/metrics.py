@@ -40,7 +40,11 @@ class Metrics:
 
 
 def read_metrics(
-    tripinfo: Path, classes: Mapping[str, str], start: float, end: float, monitored: Mapping[str, Any]
+    tripinfo: Path,
+    classes: Mapping[str, str],
+    start: float,
+    end: float,
+    monitored: Mapping[str, Any],
 ) -> Metrics:
     """``classes`` maps vehicle types to SUMO's classes. ``start`` (s) is the warm-up's end."""
     rows = []
@@ -49,8 +53,12 @@ def read_metrics(
         get = trip.get
         if trip.tag == "tripinfo":
             delay = float(get("timeLoss")) + float(get("departDelay"))
-            rows.append((delay, float(get("depart")), float(get("arrival")), int(get("waitingCount"))))
-            by_mode[_MODES.get(classes.get(get("vType").partition("@")[0], ""), "car")].append(delay)
+            rows.append(
+                (delay, float(get("depart")), float(get("arrival")), int(get("waitingCount")))
+            )
+            by_mode[_MODES.get(classes.get(get("vType").partition("@")[0], ""), "car")].append(
+                delay
+            )
         elif walks := [walk for walk in trip.iter("walk") if float(walk.get("depart")) >= 0]:
             by_mode["walk"].append(sum(map(_walk_delay, walks)))
         trip.clear()

@@ -20,9 +20,14 @@ _GREEN_S = {"minDur": 5.0, "maxDur": 50.0}
 
 
 def run_reference(
-    name: str, scenario: Scenario, config: EnvConfig, seed: int, outputs: Path | None = None
+    name: str,
+    scenario: Scenario,
+    config: EnvConfig,
+    seed: int,
+    outputs: Path | None = None,
+    monitor: bool = True,
 ) -> Metrics:
-    """One monitored episode in this process, on the traffic that an env gets from ``seed``."""
+    """One episode in this process, on the traffic that an env gets from ``seed``."""
     if name not in REFERENCES:
         raise unknown("reference", name, REFERENCES)
     programs = []
@@ -31,7 +36,7 @@ def run_reference(
         programs = [_program(junction, logic, graph.step_length) for junction in graph.junctions]
     taken = [program.get("id") for program in programs]
     simulation = Simulation(
-        scenario, config, seed, monitor=True, outputs=outputs, programs=programs, taken=taken
+        scenario, config, seed, monitor=monitor, outputs=outputs, programs=programs, taken=taken
     )
     try:
         simulation.advance(simulation.end)
@@ -53,7 +58,9 @@ def _own_stages(junction: Junction) -> Iterator[Row]:
     for index, stage in enumerate(program.stages):
         values: dict[str, object] = {"state": stage.state, "duration": stage.duration}
         # A fixed stage of a few seconds staggers a start or an end, and is no green to extend.
-        if index in greens and (stage.duration >= _GREEN_S["minDur"] or "minDur" in stage.attributes):
+        if index in greens and (
+            stage.duration >= _GREEN_S["minDur"] or "minDur" in stage.attributes
+        ):
             values |= _GREEN_S
         if "next" in stage.attributes:
             values["next"] = stage.attributes["next"]

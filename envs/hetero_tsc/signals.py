@@ -1,5 +1,6 @@
 """The state machine between the agents and SUMO. No action can get an illegal signal past it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 
@@ -8,12 +9,16 @@ from numpy.typing import NDArray
 
 from hetero_phasegen import CROSSING, Junction
 from hetero_tsc.graph import ControlGraph, Indices, millis, whole_steps
+from hetero_tsc.interlock import Interlocks
 from hetero_tsc.simulation import Simulation
 from hetero_tsc.streams import Streams
-from hetero_tsc.traffic import Count, Floats
+from hetero_tsc.traffic import Count, Floats, Traffic
 from hetero_tsc.transitions import Transition, plan_transition
 
-_SLOW_M_S = 2.0  # a vehicle within the junction that is slower than this holds the new green
+# The new green is held while a vehicle in its way, within the junction, is slower than this,
+_SLOW_M_S = 2.0
+_GONE_M_S = 5.5  # or, once it is held, than this: one that has only just set off may stop again;
+_CREEP_M_S, _PATIENCE_MS = 0.5, 3000  # but not if nobody there has been this fast for this long.
 _NEVER = np.inf
 _MAX_CACHED = 4096  # per light; crossings make the number of states all but endless
 _HALTED, _MOVING_15, _PROTECTED, _RED_WAIT, _STALLED, _PHASE_AGE, _PHASE = (
@@ -40,6 +45,7 @@ class Signals:
     def __init__(self, graph: ControlGraph, streams: Streams) -> None:
         self._graph, self._streams = graph, streams
         self._lights = [_light(graph, streams, index) for index in range(len(graph.junctions))]
+        self._interlocks = Interlocks.of(graph)
         self._with_crossings = [i for i, light in enumerate(self._lights) if light.crossings]
         self._junction_of_phase = np.repeat(np.arange(len(self._lights)), graph.phase_counts)
         self._junction_of_stream = graph.junction_of[streams.movement]
@@ -50,7 +56,8 @@ class Signals:
         """Every junction starts in its first phase."""
         self._simulation = simulation
         self._show = simulation.sumo.trafficlight.setRedYellowGreenState
-        self._events: list[tuple[int, int, Transition, int]] = []
+        self._events: list[tuple[int, int, Transition, int, int]] = []
+        self._decisions = 0
         self._phase = np.zeros(len(self._lights), np.intp)
         self._green_since = np.full(len(self._lights), float(simulation.now))  # ms
         self._service = np.zeros((2, len(self._graph.movements)), np.float32)  # protected, yielding
@@ -63,9 +70,9 @@ class Signals:
             self._aim(index, light, self._wanted(light, 0))
             self._show(light.id, light.state)
 
-    def observe(self, counts: Floats, waiting: Indices, elapsed: float) -> NDArray[np.int8]:
-        """Fill in the signals' rows of ``counts`` [C, M], and return the joined action mask."""
-        graph = self._graph
+    def observe(self, traffic: Traffic, waiting: Indices) -> NDArray[np.int8]:
+        """Fill in the signals' own counts, and return the joined action mask."""
+        graph, counts, elapsed = self._graph, traffic.counts.T, traffic.elapsed
         self._waiting = waiting
         self._waited = (self._waited + elapsed) * np.logical_and(waiting, self._at_red)
         counts[_PROTECTED:_RED_WAIT] = self._service
@@ -78,20 +85,25 @@ class Signals:
         counts[_PHASE] = self._phase[graph.junction_of]
 
         self._free = age >= self._min_green
-        mask = self._free[self._junction_of_phase]
+        mask: NDArray[np.bool_] = self._free[self._junction_of_phase]
         mask[graph.phase_starts + self._phase] = True
-        self._due: dict[int, NDArray[np.float32]] = {}
+        self._mask = mask
+        self._restricted: list[int] = []  # junctions that are free to change, but not to any phase
         if len(overdue := (self._waited >= graph.max_red).nonzero()[0]):
-            self._serve_longest_waiters(mask, overdue)
+            self._serve_longest_waiters(overdue)
+        if self._interlocks:
+            self._decisions += 1
+            self._restricted += self._interlocks.restrict(mask, traffic, self._decisions)
         return mask.view(np.int8)
 
     def act(self, actions: Indices) -> None:
         """Start the changes that ``actions`` [J] ask for. A masked action is replaced."""
         wanted = np.where(self._free, actions, self._phase)
-        for index, relief in self._due.items():
-            if not relief[wanted[index]]:
+        for index in self._restricted:
+            if not (allowed := self._allowed(index))[wanted[index]]:
+                relief = self._streams.served[index] @ self._waited[self._lights[index].streams]
                 current = self._phase[index]
-                wanted[index] = current if relief[current] else relief.argmax()
+                wanted[index] = current if allowed[current] else (allowed * (1 + relief)).argmax()
         changed = (wanted != self._phase).nonzero()[0].tolist()
         if self._with_crossings:
             changed = sorted({*changed, *(i for i in self._with_crossings if self._free[i])})
@@ -105,20 +117,23 @@ class Signals:
         """Run the simulation to ``until`` (ms), stopping wherever a transition moves on."""
         events, simulation = self._events, self._simulation
         while events and events[0][0] <= until:
-            time, index, transition, stage = heappop(events)
+            time, index, transition, stage, moved = heappop(events)
             if time > simulation.now:
                 simulation.advance(time)
-            self._proceed(index, transition, stage)
+            self._proceed(index, transition, stage, moved)
         simulation.advance(until)
 
-    def _serve_longest_waiters(self, mask: NDArray[np.bool_], overdue: Indices) -> None:
+    def _allowed(self, index: int) -> NDArray[np.bool_]:
+        """A view of one junction's part of the mask."""
+        start = self._graph.phase_starts[index]
+        return self._mask[start : start + self._graph.phase_counts[index]]
+
+    def _serve_longest_waiters(self, overdue: Indices) -> None:
         for index in set(self._junction_of_stream[overdue].tolist()):
             if self._free[index]:
-                served, waited = self._streams.served[index], self._waited[self._lights[index].streams]
-                allowed = served[:, waited.argmax()]
-                start = self._graph.phase_starts[index]
-                mask[start : start + len(allowed)] = allowed
-                self._due[index] = allowed * (served @ waited)  # the waiting that each would end
+                longest = self._waited[self._lights[index].streams].argmax()
+                self._allowed(index)[:] = self._streams.served[index][:, longest]
+                self._restricted.append(index)
 
     def _wanted(self, light: _Light, phase: int) -> str:
         """The phase's state. As with a push button, a crossing turns green only when called."""
@@ -141,7 +156,7 @@ class Signals:
             light.transitions[change] = transition
         self._aim(index, light, target)
         self._green_since[index] = _NEVER
-        self._proceed(index, transition, 0)
+        self._proceed(index, transition, 0, self._simulation.now)
 
     def _aim(self, index: int, light: _Light, state: str) -> None:
         if (service := light.services.get(state)) is None:
@@ -156,25 +171,33 @@ class Signals:
         light.state = state
         self._service[:, light.movements], self._at_red[light.streams] = service
 
-    def _proceed(self, index: int, transition: Transition, stage: int) -> None:
-        """Show a stage of the transition. Stages beyond its last are seconds of holding."""
+    def _proceed(self, index: int, transition: Transition, stage: int, moved: int) -> None:
+        """Show a stage of the transition. Stages beyond its last are seconds of holding.
+
+        The hold lasts while the junction drains: ``moved`` is the last time (ms) that it did.
+        """
         now, light = self._simulation.now, self._lights[index].id
         held = (stage - len(transition.stages)) * self._second
         if held < 0:
             state, length = transition.stages[stage]
-        elif held < self._hold and not self._is_clear(transition.watched):
-            state, length = transition.cleared, self._second
+            moved = now + length
         else:
-            self._show(light, transition.target)
-            self._green_since[index] = now
-            return
+            state, length = transition.cleared, self._second
+            slow = _GONE_M_S if held else _SLOW_M_S
+            is_held = held < self._hold and any(v < slow for v in self._speeds(transition.watched))
+            if is_held and any(v > _CREEP_M_S for v in self._speeds(transition.closed)):
+                moved = now
+            if not is_held or now - moved >= _PATIENCE_MS:
+                self._show(light, transition.target)
+                self._green_since[index] = now
+                return
         self._show(light, state)
-        heappush(self._events, (now + length, index, transition, stage + 1))
+        heappush(self._events, (now + length, index, transition, stage + 1, moved))
 
-    def _is_clear(self, lanes: tuple[str, ...]) -> bool:
+    def _speeds(self, lanes: tuple[str, ...]) -> Iterator[float]:
+        """The mean speed on each of the lanes that holds a vehicle."""
         lane = self._simulation.sumo.lane
-        occupied = filter(lane.getLastStepVehicleNumber, lanes)
-        return all(lane.getLastStepMeanSpeed(name) >= _SLOW_M_S for name in occupied)
+        return map(lane.getLastStepMeanSpeed, filter(lane.getLastStepVehicleNumber, lanes))
 
 
 def _light(graph: ControlGraph, streams: Streams, index: int) -> _Light:

@@ -74,7 +74,9 @@ def xml_tree(root: str, rows: Iterable[Row], **attributes: object) -> Any:
 
 
 def write_xml(path: Path, tree: Any) -> Path:
-    path.write_bytes(etree.tostring(tree, encoding="UTF-8", xml_declaration=True, pretty_print=True))
+    path.write_bytes(
+        etree.tostring(tree, encoding="UTF-8", xml_declaration=True, pretty_print=True)
+    )
     return path
 
 

@@ -17,7 +17,8 @@ class Transition:
     stages: tuple[tuple[str, int], ...]  # each state to show, and for how many ms
     cleared: str  # shown for as long as the new green is held
     target: str
-    watched: tuple[str, ...]  # lanes within the junction that should be clear for the new green
+    closed: tuple[str, ...]  # the lanes within the junction of all links that will be red
+    watched: tuple[str, ...]  # those of them that cross a new green
 
 
 def plan_transition(junction: Junction, shown: str, target: str, step_length: float) -> Transition:
@@ -43,10 +44,11 @@ def plan_transition(junction: Junction, shown: str, target: str, step_length: fl
     times = {*ends.values(), *(end + yellow for end in ends.values()), lead + clearance}
     stages = tuple((state_at(time), until - time) for time, until in pairwise(sorted(times)))
     in_the_way = junction.light.foes[np.array(gaining)].any(axis=0)
-    watched = tuple(
-        lane
-        for link, is_foe in zip(links, in_the_way)
-        if is_foe and target[link.signal] == "r" and link.turn != CROSSING
+    closed = {
+        lane: is_foe
+        for link, is_foe in zip(links, in_the_way.tolist())
+        if target[link.signal] == "r" and link.turn != CROSSING
         for lane in link.inside
-    )
-    return Transition(stages, state_at(lead + clearance), target, watched)
+    }
+    watched = tuple(filter(closed.get, closed))
+    return Transition(stages, state_at(lead + clearance), target, tuple(closed), watched)

@@ -78,7 +78,7 @@ def state_of(light: Light, green: Flags) -> str:
 
 def _merges(light: Light) -> Flags:
     is_road = np.array([link.turn != CROSSING for link in light.links])
-    return _same(link.to_edge for link in light.links) & np.outer(is_road, is_road)
+    return np.asarray(_same(link.to_edge for link in light.links) & np.outer(is_road, is_road))
 
 
 def _exempt(light: Light) -> Flags:

@@ -20,7 +20,8 @@ from hetero_tsc.scratch import Scratch
 from hetero_tsc.tools import Row, run_tool, write_xml, xml_tree
 
 _LANE_CAPACITY = 0.5  # veh/s
-_LOAD = 0.55  # of the busiest junction at scale 1: busy, with room for the time lost in changes
+_LOAD = 0.4  # of the busiest junction at scale 1: busy, with room for the time lost in changes
+_LONGEST_TRIP_S = 200.0  # at the speed limits, with no time for junctions
 _ENTRY_M = 1500.0  # a road into the network stands for this much road outside
 _ROAD_CLASSES = {
     "motorway": 4.0,
@@ -108,7 +109,8 @@ def generate_demand(
         rng.choice(roads, count, p=_weights(net, roads, inner, rng, spread))
         for inner in ({turn.to_edge for turn in turns}, {turn.from_edge for turn in turns})
     ]
-    routes = _route(net_file, [pair for pair in zip(*ends) if pair[0] != pair[1]])
+    routed = _route(net_file, [pair for pair in zip(*ends) if pair[0] != pair[1]])
+    routes = [_shortened(net, route) for route in routed]
     if not routes:
         raise InputError("cannot generate demand: no two roads for cars are connected")
     return RandomTrips(tuple(map(" ".join, routes)), _LOAD / _peak_load(net, routes))
@@ -137,10 +139,23 @@ def _route(net_file: Path, pairs: Sequence[tuple[str, str]]) -> list[list[str]]:
         "duarouter",
         *("-n", net_file, "-r", trips, "-o", routed, "--alternatives-output", "NUL"),
         *("--ignore-errors", "--no-warnings", "--xml-validation", "never"),
-        *("--weights.random-factor", 1.5, "--weights.turnaround-penalty", 120),
+        *(
+            "--routing-algorithm",
+            "astar",
+            "--weights.random-factor",
+            1.5,
+            "--weights.turnaround-penalty",
+            120,
+        ),
     )
     found = (e.find("route").get("edges").split() for e in top_elements(routed) if len(e))
     return [route for route in found if len(route) > 1]
+
+
+def _shortened(net: Net, route: list[str]) -> list[str]:
+    """On a large map, most trips could not end within an episode even on empty roads."""
+    times = np.cumsum([net.edges[edge].length / net.edges[edge].speed for edge in route])
+    return route[: max(2, int(times.searchsorted(_LONGEST_TRIP_S)))]
 
 
 def _peak_load(net: Net, routes: list[list[str]]) -> float:

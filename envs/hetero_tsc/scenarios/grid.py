@@ -76,7 +76,7 @@ class _Grid:
 
 def grid_scenario(rows: int, columns: int, coverage: float | None, scratch: Scratch) -> Scenario:
     """Blocks of 200 m, with signals everywhere but at the corners, or at ``coverage`` of those."""
-    if not (2 <= min(rows, columns) and 3 <= max(rows, columns) <= MAX_SIDE):
+    if not (min(rows, columns) >= 2 and 3 <= max(rows, columns) <= MAX_SIDE):
         raise InputError(f"a grid must be from 2x3 to {MAX_SIDE}x{MAX_SIDE}, not {rows}x{columns}")
     grid = _Grid(rows, columns)
     signals = set(signal_layout(rows, columns, coverage or 1.0))

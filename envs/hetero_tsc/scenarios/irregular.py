@@ -22,6 +22,7 @@ from hetero_tsc.tools import Row
 
 T = TypeVar("T")
 Points = dict[str, NDArray[np.float64]]  # node -> x, y in m
+_BLOCKS_M = ((30, 60), (60, 120), (80, 160), (100, 250), (120, 250), (150, 300), (200, 450))
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def _streets(rng: np.random.Generator) -> tuple[Points, list[_Road]]:
 
 
 def _block(rng: np.random.Generator) -> float:
-    return float(rng.uniform(*_pick(rng, ((28, 60), (60, 150), (100, 250), (150, 300), (200, 450)))))
+    return float(rng.uniform(*_pick(rng, _BLOCKS_M)))
 
 
 def _with_approaches(
@@ -150,4 +151,4 @@ def _varied(rng: np.random.Generator, net: Net, demand: RandomTrips) -> RandomTr
 
 
 def _pick(rng: np.random.Generator, options: Sequence[T]) -> T:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]

@@ -10,6 +10,8 @@ from itertools import repeat
 from pathlib import Path
 
 from hetero_phasegen import InputError
+from hetero_tsc.maps.importer import map_scenario
+from hetero_tsc.maps.osm import is_map
 from hetero_tsc.pool import Pool
 from hetero_tsc.scenarios.grid import grid_scenario
 from hetero_tsc.scenarios.irregular import irregular_scenario
@@ -40,11 +42,15 @@ def load_scenario(
     elif found := re.fullmatch(r"random:(\d+)", name):
         built = irregular_scenario(int(found[1]), coverage, scratch)
     elif name.startswith(("grid:", "random:")):
-        raise InputError(f"unknown network '{name}': the built-in ones are grid:RxC and random:SEED")
+        raise InputError(
+            f"unknown network '{name}': the built-in ones are grid:RxC and random:SEED"
+        )
     elif coverage not in (None, 1):
         raise InputError("coverage applies to built-in networks only; for a file, choose `lights`")
+    elif is_map(path := Path(name).expanduser()):
+        built = map_scenario(path, scratch, calibrated=not files)
     else:
-        return read_scenario(Path(name).expanduser(), files, scratch)
+        return read_scenario(path, files, scratch)
     if not files:
         return built
     return replace(read_scenario(built.net_file, files, scratch), name=name, notes=built.notes[1:])
@@ -55,7 +61,10 @@ def load_scenarios(
 ) -> Iterator[tuple[int, Scenario]]:
     """Load many on a pool's workers. Yields each one's number and itself as it is ready."""
     scratches = [Scratch() for _ in nets]  # ours, so that the files outlive any worker
-    jobs = [partial(load_scenario, *given) for given in zip(nets, repeat(routes), repeat(coverage), scratches)]
+    jobs = [
+        partial(load_scenario, *given)
+        for given in zip(nets, repeat(routes), repeat(coverage), scratches)
+    ]
     for number, future in pool.run(operator.call, jobs):
         yield number, replace(future.result(), scratch=scratches[number])
 

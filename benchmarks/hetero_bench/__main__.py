@@ -1,0 +1,3 @@
+from hetero_bench.cli import main
+
+main()

@@ -1,0 +1,178 @@
+"""The ``hetero-tsc`` command."""
+
+import re
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+import hetero_agents
+from hetero_agents import TrainConfig
+from hetero_bench import comparison, options
+from hetero_bench.destinations import check_json, check_writable, write_json
+from hetero_bench.names import AGENTS
+from hetero_bench.options import COUNT, PATH, env_config, settings_of, stacked, take
+from hetero_bench.phase_listing import describe, print_phases
+from hetero_bench.terminal import progress_bar
+from hetero_tsc import (
+    OVERPASS_URL,
+    EnvConfig,
+    HeteroError,
+    InputError,
+    control_graph,
+    import_map,
+    load_scenario,
+)
+
+_MAX_NETS = 10_000
+_comparing = stacked(
+    click.option(
+        "--agents",
+        default="own,actuated,max-pressure,pretrained",
+        show_default=True,
+        help=f"Any of {', '.join(AGENTS)}, a checkpoint's path, or module:Class.",
+    ),
+    click.option("--seeds", type=COUNT, default=3, show_default=True, help="Run seeds 0 to N-1."),
+    click.option("--sample", is_flag=True, help="Policies sample their phase, as in the paper."),
+    click.option("--json", type=PATH, help="Write each run's figures to this file."),
+    click.option("--outputs", type=PATH, help="Keep SUMO's records of each run in this folder."),
+    click.option("--overwrite", is_flag=True, help="Replace earlier records in --outputs."),
+    options.workers,
+    options.environment,
+)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="hetero-tsc")
+def cli() -> None:
+    """Learned traffic-signal control for any SUMO network.
+
+    NET is a .sumocfg, a .net.xml[.gz], an OpenStreetMap file, grid:RxC or random:SEED.
+    """
+
+
+@cli.command()
+@_comparing
+def demo(**given: Any) -> None:
+    """Compare controllers on a built-in grid."""
+    given["demand_scale"] = 0.7 if given["demand_scale"] is None else given["demand_scale"]
+    _compare("grid:4x4", None, given)
+
+
+@cli.command()
+@click.argument("net")
+@options.routes
+@_comparing
+def compare(net: str, routes: str | None, **given: Any) -> None:
+    """Run each agent on the same seeds, and print a table."""
+    _compare(net, routes, given)
+
+
+def _compare(net: str, routes: str | None, given: dict[str, Any]) -> None:
+    sys.path.append(str(Path.cwd()))  # where a user's module:Class is likely to be
+    chosen = comparison.Comparison(**take(comparison.Comparison, given))
+    comparison.compare(net, routes, env_config(given), chosen)
+
+
+@cli.command()
+@click.argument("net")
+@options.routes
+@click.option("--json", type=PATH, help="Write the same to this file.")
+@options.preset
+@settings_of(EnvConfig, only=("phases", "yellow", "all_red", "coverage"))
+def phases(net: str, routes: str | None, json: Path | None, **given: Any) -> None:
+    """Show each junction's movements, phases and timing."""
+    config = env_config(given)
+    check_json(json)
+    scenario = load_scenario(net, routes, config.coverage)
+    graph = control_graph(scenario, config)
+    write_json(json, describe(graph))
+    print_phases(scenario, graph)
+
+
+@cli.command()
+@click.argument("nets", metavar="NET...", nargs=-1, required=True)
+@click.option("--out", type=PATH, required=True, help="The run's folder; it then names an agent.")
+@options.routes
+@click.option("--device", default="auto", help="The learner's: cpu, cuda, ... (default: the best).")
+@options.workers
+@settings_of(TrainConfig)
+@options.environment
+def train(nets: tuple[str, ...], out: Path, **given: Any) -> None:
+    """Train a policy by PPO. Run it again to carry on.
+
+    random:0-99 stands for a hundred generated networks.
+    """
+    env, preset = env_config(given), given.pop("preset")
+    config = TrainConfig.of(preset, **take(TrainConfig, given))
+    check_writable(out)
+    rows = []
+    with progress_bar() as bar:
+        task = bar.add_task("Loading", total=1)
+
+        def report(progress: float, row: dict[str, float]) -> None:
+            rows.append(row)
+            line = (
+                f"iteration {row['iteration']:.0f}: delay {row['delay_s']:.1f} s, "
+                f"reward {row['reward']:.3g}, {row['samples_per_s']:.0f} decisions/s"
+            )
+            bar.update(task, completed=progress, description=line)
+            if bar.disable:
+                click.echo(line, err=True)
+
+        hetero_agents.train(
+            [n for net in nets for n in _expand(net)], out, config, env, report=report, **given
+        )
+    if rows:
+        click.echo(f"Trained on {rows[-1]['samples']:,.0f} decisions; the policy is in {out}.")
+    else:
+        click.echo(f"{out} has spent its budget; raise --minutes or --iterations to go on.")
+
+
+def _expand(net: str) -> list[str]:
+    if not (found := re.fullmatch(r"random:(\d+)-(\d+)", net)):
+        return [net]
+    first, last = map(int, found.groups())
+    if not 0 <= last - first < _MAX_NETS:
+        raise InputError(f"{net} must stand for 1 to {_MAX_NETS:,} networks")
+    return [f"random:{seed}" for seed in range(first, last + 1)]
+
+
+@cli.command("import")
+@click.argument("file", type=PATH, required=False)
+@click.option("--out", type=PATH, required=True, help="The folder for scenario.sumocfg.")
+@click.option("--bbox", metavar="S,W,N,E", help="Cut to this box; with no FILE, download it.")
+@click.option("--driving-side", type=click.Choice(["left", "right"]), help="Default: found out.")
+@click.option("--counts", type=PATH, help="Fit the demand to these edge or turn counts.")
+@settings_of(EnvConfig, only=("demand_scale", "duration"))
+@click.option("--overpass-url", default=OVERPASS_URL, show_default=True, help="For downloads.")
+@click.option("--overwrite", is_flag=True, help="Write into a folder that is not empty.")
+def import_(file: Path | None, out: Path, **given: Any) -> None:
+    """Turn an OpenStreetMap file (.osm, .gz, .bz2, .pbf) into a SUMO scenario."""
+    check_writable(out)
+    with progress_bar() as bar:
+        bar.add_task("Importing", total=None)
+        summary = import_map(file, out, **{k: v for k, v in given.items() if v is not None})
+    click.echo(f"{summary}\nWrote {out / 'scenario.sumocfg'}")
+
+
+def main() -> None:
+    """Whatever the user can mend ends in one line, with no traceback."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go too
+    try:
+        sys.exit(cli.main(prog_name="hetero-tsc", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except click.Abort:
+        _fail("interrupted", 130)
+    except (HeteroError, OSError) as error:
+        _fail(str(error), 1)
+
+
+def _fail(message: str, status: int) -> None:
+    click.echo(f"Error: {' '.join(message.splitlines())}", err=True)
+    sys.exit(status)

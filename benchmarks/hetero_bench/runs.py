@@ -1,0 +1,76 @@
+"""One agent on one scenario and seed, and many of those at once."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass, fields, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from hetero_bench.names import make_agent
+from hetero_tsc import (
+    REFERENCES,
+    EnvConfig,
+    Metrics,
+    Pool,
+    Scenario,
+    SimulationError,
+    parallel_env,
+    run_reference,
+)
+
+RESULTS_VERSION = 1
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    scenario: Scenario
+    config: EnvConfig
+    agent: str
+    seed: int
+    sample: bool = False
+    outputs: Path | None = None  # a folder for SUMO's records of this run
+
+
+def execute(run: Run) -> Record:
+    """Run the episode, and return what ``--json`` writes of it."""
+    began = time.perf_counter()
+    if run.agent in REFERENCES:
+        metrics = run_reference(run.agent, run.scenario, run.config, run.seed, run.outputs)
+    else:
+        metrics = _drive(run)
+    settings = {item.name: getattr(run.config, item.name) for item in fields(run.config)}
+    return {
+        "scenario": run.scenario.name,
+        "agent": run.agent,
+        "seed": run.seed,
+        **asdict(metrics),
+        "wall_s": time.perf_counter() - began,
+        "notes": list(run.scenario.notes),
+        "settings": {k: None if v == math.inf else v for k, v in settings.items()}
+        | {"sample": run.sample},
+        "versions": {name: version(name) for name in ("hetero-tsc", "libsumo")},
+        "format_version": RESULTS_VERSION,
+    }
+
+
+def run_all(pool: Pool, runs: Sequence[Run]) -> Iterator[tuple[Run, Record | SimulationError]]:
+    """Yield each run as it ends, with its record or with what stopped its simulation."""
+    for number, future in pool.run(execute, runs):
+        error = future.exception()
+        yield runs[number], error if isinstance(error, SimulationError) else future.result()
+
+
+def _drive(run: Run) -> Metrics:
+    agent = make_agent(run.agent, run.seed, run.sample)
+    config = replace(run.config, features=getattr(agent, "features", run.config.features))
+    env = parallel_env(run.scenario, config=config, monitor=True, outputs=run.outputs)
+    with closing(env):
+        observations, _ = env.reset(seed=run.seed)
+        agent.reset(env.graph)
+        while env.agents:
+            observations, *_ = env.step(agent.act(observations))
+        return env.metrics()

@@ -1,0 +1,156 @@
+"""A map in, a SUMO scenario out."""
+
+import json
+import os
+import shutil
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from hetero_phasegen import InputError, read_net
+from hetero_tsc.config import EnvConfig
+from hetero_tsc.maps.calibration import calibrate
+from hetero_tsc.maps.counts import fit_counts
+from hetero_tsc.maps.osm import Box, StreetMap, read_map, write_map
+from hetero_tsc.maps.overpass import OVERPASS_URL, download
+from hetero_tsc.maps.side import is_left_hand
+from hetero_tsc.scenarios.demand import RandomTrips, generate_demand
+from hetero_tsc.scenarios.scenario import GENERATED_DEMAND, GUESSED_PROGRAMS, Scenario
+from hetero_tsc.scratch import Scratch
+from hetero_tsc.tools import run_tool, write_xml, xml_tree
+
+IMPORT_VERSION = 1
+ATTRIBUTION = (
+    "Map data © OpenStreetMap contributors, ODbL 1.0: https://www.openstreetmap.org/copyright"
+)
+_NET, _ROUTES, _CONFIG = "network.net.xml", "demand.rou.xml", "scenario.sumocfg"
+_NETCONVERT = (
+    *("--geometry.remove", "--roundabouts.guess", "--osm.turn-lanes", "--output.street-names"),
+    *("--junctions.join", "--junctions.join-dist", 20, "--no-turnarounds.except-deadend"),
+    *("--tls.guess-signals", "--tls.discard-simple", "--tls.join", "--tls.join-dist", 25),
+    *("--keep-edges.by-vclass", "passenger", "--keep-edges.components", 1),
+    *("--no-warnings", "--xml-validation", "never"),
+)
+
+
+@dataclass(frozen=True)
+class ImportSummary:
+    """What was kept and what dropped. ``import.json`` holds the same."""
+
+    roads_read: int
+    roads_in_box: int
+    roads_kept: int
+    signal_nodes: int
+    signals: int
+    edges: int
+    lane_km: float
+    left_hand: bool
+    demand: str
+
+    def __str__(self) -> str:
+        return (
+            f"Roads: kept {self.roads_kept:,} of {self.roads_read:,} ways for cars. "
+            f"{max(0, self.roads_read - self.roads_in_box):,} lie outside the box or lack nodes; "
+            f"{self.roads_in_box - self.roads_kept:,} are fragments, closed to cars, or merged "
+            f"into a junction or another road.\n"
+            f"Network: {self.edges:,} edges, {self.lane_km:,.0f} lane-km, driving on the "
+            f"{'left' if self.left_hand else 'right'}.\n"
+            f"Signals: {self.signals:,}, from {self.signal_nodes:,} signal nodes; those at no "
+            f"junction are dropped, and {GUESSED_PROGRAMS}.\n"
+            f"Demand: {self.demand}.\n{ATTRIBUTION}"
+        )
+
+
+def map_scenario(path: Path, scratch: Scratch, calibrated: bool = True) -> Scenario:
+    """What ``import_map`` makes of a file, but with new traffic for each seed."""
+    streets = read_map(path)
+    scenario, demand = _build(streets, str(path), is_left_hand(streets), scratch)
+    scale = calibrate(scenario)[0] if calibrated else 1.0
+    return replace(scenario, demand=replace(demand, rate=demand.rate * scale))
+
+
+def import_map(
+    file: str | os.PathLike[str] | None,
+    out: str | os.PathLike[str],
+    *,
+    bbox: str | None = None,
+    driving_side: str | None = None,
+    demand_scale: float = 1.0,
+    duration: float | None = None,
+    counts: str | os.PathLike[str] | None = None,
+    overpass_url: str = OVERPASS_URL,
+    overwrite: bool = False,
+) -> ImportSummary:
+    """Write ``scenario.sumocfg`` and its files into ``out``. Without a file, download ``bbox``."""
+    out, box, scratch = Path(out), Box.parse(bbox) if bbox else None, Scratch()
+    EnvConfig(demand_scale=demand_scale, duration=duration)  # checks them
+    if driving_side not in (None, "left", "right"):
+        raise InputError(f"driving_side must be left or right, not '{driving_side}'")
+    if out.exists() and (not out.is_dir() or (any(out.iterdir()) and not overwrite)):
+        raise InputError(f"{out} holds other work: choose an empty folder, or pass --overwrite")
+    if file:
+        streets = read_map(Path(file), box)
+    elif box:
+        streets = read_map(download(box, scratch.path / "download.osm", overpass_url), box)
+    else:
+        raise InputError("give a map file, or --bbox to download one")
+    left_hand = driving_side == "left" if driving_side else is_left_hand(streets)
+    scenario, demand = _build(streets, str(file or "the box"), left_hand, scratch)
+
+    routes, begin, end = scratch.path / _ROUTES, 0.0, duration or scenario.end
+    if counts:
+        begin, end, fit = fit_counts(
+            Path(counts), scenario.net, demand.routes, demand_scale, routes
+        )
+        end, how = begin + duration if duration else end, f"fitted to the counts, with {fit}"
+    else:
+        scale, trial = calibrate(scenario)
+        demand.write(routes, np.random.default_rng(0), begin, end, scale * demand_scale)
+        how = (
+            f"generated, {3600 * demand.rate * scale * demand_scale:,.0f} veh/h; at a scale of 1, "
+            f"actuated control completes {trial.completion:.0%} of trips in 30 min"
+        )
+    summary = _summary(streets, scenario, how)
+    values = {"net-file": _NET, "route-files": _ROUTES, "begin": begin, "end": end}
+    rows = ((name, {"value": value}) for name, value in (values | {"time-to-teleport": -1}).items())
+    write_xml(scratch.path / _CONFIG, xml_tree("configuration", rows))
+    record = {"format_version": IMPORT_VERSION, **asdict(summary), "attribution": ATTRIBUTION}
+    (scratch.path / "import.json").write_text(json.dumps(record, indent=1) + "\n")
+    (scratch.path / "ATTRIBUTION.txt").write_text(ATTRIBUTION + "\n", encoding="utf-8")
+    out.mkdir(parents=True, exist_ok=True)
+    for name in (_NET, _ROUTES, "import.json", "ATTRIBUTION.txt", _CONFIG):
+        shutil.move(scratch.path / name, out / name)
+    return summary
+
+
+def _build(
+    streets: StreetMap, name: str, left_hand: bool, scratch: Scratch
+) -> tuple[Scenario, RandomTrips]:
+    source, net_file = write_map(streets, scratch.path / "map.osm"), scratch.path / _NET
+    options = (*_NETCONVERT, "--lefthand", str(left_hand).lower())
+    run_tool("netconvert", "--osm-files", source.name, "-o", _NET, *options, cwd=scratch.path)
+    net = read_net(net_file)
+    if not net.lights:
+        raise InputError(f"{name} has no traffic signals at any junction of its connected roads")
+    demand = generate_demand(net, net_file)
+    notes = GENERATED_DEMAND, GUESSED_PROGRAMS, ATTRIBUTION
+    scenario = Scenario(
+        name, net, net_file, scratch, demand=demand, end=1800.0, goals=demand.goals, notes=notes
+    )
+    return scenario, demand
+
+
+def _summary(streets: StreetMap, scenario: Scenario, demand: str) -> ImportSummary:
+    edges = scenario.net.edges
+    return ImportSummary(
+        roads_read=streets.roads_read,
+        roads_in_box=len(streets.ways),
+        roads_kept=len({name.lstrip("-").partition("#")[0] for name in edges}),
+        signal_nodes=streets.signal_nodes,
+        signals=len(scenario.net.lights),
+        edges=len(edges),
+        lane_km=round(sum(edge.length * len(edge.lanes) for edge in edges.values()) / 1000, 1),
+        left_hand=scenario.net.left_hand,
+        demand=demand,
+    )
