@@ -32,6 +32,7 @@ class TrainConfig:
     max_gradient: float = setting(0.5, "Limit on the gradient's norm.", 1e-9)
     width: int = setting(64, "Of the GNN's hidden states.", 1, 2048)
     blocks: int = setting(2, "Rounds of message passing.", 1, 16)
+    per_rollout: bool = True  # advantages are standardised per rollout
     residual: bool = True  # these two are as in ModelConfig
     junction_mean: bool = True
 
@@ -68,6 +69,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "entropy": 0.001,
         "reward_scale": 1.0,
         "max_kl": 0.03,
+        "per_rollout": False,
         "residual": False,
         "junction_mean": False,
     },

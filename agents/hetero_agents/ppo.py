@@ -48,7 +48,11 @@ def clipped_loss(log_ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:
 
 
 def join(rollouts: Sequence[Rollout], config: TrainConfig, device: str) -> Samples:
-    """Advantages are standardised once, over the whole iteration."""
+    """Advantages are standardised over the whole iteration.
+
+    With ``per_rollout`` each rollout's are first brought to one scale, or busy networks would
+    drown out quiet ones.
+    """
     estimates = []
     for rollout in rollouts:
         periods = rollout.interval / _DISCOUNT_PERIOD_S  # so values mean the same at any interval
@@ -58,6 +62,8 @@ def join(rollouts: Sequence[Rollout], config: TrainConfig, device: str) -> Sampl
         )
     advantages = np.concatenate(estimates)
     returns = advantages + np.concatenate([rollout.values[:, :-1] for rollout in rollouts])
+    if config.per_rollout:
+        advantages = np.concatenate([(a - a.mean()) / (a.std() + 1e-8) for a in estimates])
     advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
     stored = [np.concatenate([getattr(r, name) for r in rollouts]) for name in Samples._fields[:5]]
     tensors = map(torch.from_numpy, (*stored, advantages, returns))

@@ -12,8 +12,8 @@ from hetero_tsc.simulation import CAR_SPACE_M
 from hetero_tsc.traffic import Count, Floats, Traffic
 
 _COUNTED = int(Count.PHASE)  # every count before the phase's number is a feature
-_HALTED, _ARRIVING, _PENDING, _INSIDE_HALTED = map(
-    int, (Count.HALTED, Count.ARRIVING_10, Count.PENDING, Count.INSIDE_HALTED)
+_HALTED, _ARRIVING, _PENDING, _INSIDE_HALTED, _RED_WAIT = map(
+    int, (Count.HALTED, Count.ARRIVING_10, Count.PENDING, Count.INSIDE_HALTED, Count.RED_WAIT)
 )
 _LOSS_SCALE = 3.0  # vehicles; below this the reward is nearly linear in the time lost
 _CLEARANCE_S = 4.0
@@ -49,12 +49,13 @@ def default_reward(traffic: Traffic) -> NDArray[np.float64]:
     """[J]: −log1p(x / 3), where x is the time lost per second by all who head for the junction.
 
     A vehicle loses 1 − speed / limit. One that waits to be inserted or stands within the
-    junction loses 1, and so does a person at a kerb.
+    junction loses 1, and so does a person at a kerb. Each minute that a movement's queue has
+    stood at red counts as one more vehicle, or a lone car would be cheap to leave waiting.
     """
     graph, counts = traffic.graph, traffic.counts.T
     loss = np.maximum(1 - traffic.speed / traffic.speed_limit, 0)
     lost = np.bincount(traffic.movement, loss, minlength=counts.shape[1] + 1)[:-1]
-    lost = lost + (counts[_PENDING] + counts[_INSIDE_HALTED])
+    lost = lost + (counts[_PENDING] + counts[_INSIDE_HALTED] + counts[_RED_WAIT] / 60)
     if (crossings := traffic.once(_crossings)).size:
         lost[crossings] += counts[_HALTED, crossings]
     return -np.log1p(np.bincount(graph.junction_of, lost) / _LOSS_SCALE)

@@ -35,7 +35,8 @@ class Metrics:
     wait_density: float | None = None  # s/m
     longest_red_s: float | None = None
     longest_halt_s: float | None = None  # at any colour: minutes here mean a deadlock
-    collisions: int | None = None
+    collisions: int | None = None  # within a signalised junction, or on a lane that enters one
+    collisions_elsewhere: int | None = None
     emergency_brakings: int | None = None
 
 

@@ -28,6 +28,8 @@ class Monitor:
             for link in light.links
             if link.turn == CROSSING
         }
+        links = [link for light in net.lights.values() for link in light.links]
+        self._signal_lanes = {lane for link in links for lane in (link.lane, *link.inside)}
         self._waiting = self._longest_red = self._longest_halt = 0.0
         self._looks = 0
 
@@ -55,14 +57,18 @@ class Monitor:
             if waited > self._longest_red and (at := self._crossings.get(person.getNextEdge(name))):
                 self._stood(at, waited, now)
 
-    def results(self, statistics: Path) -> dict[str, float]:
-        safety = etree.parse(statistics).find("safety")
+    def results(self, statistics: Path, collisions: Path) -> dict[str, float]:
+        lanes = [collision.get("lane") for collision in etree.parse(collisions).iter("collision")]
+        at_signals = sum(lane in self._signal_lanes for lane in lanes)
         return {
             "wait_density": self._waiting / max(1, self._looks) / self._lane_metres,
             "longest_red_s": self._longest_red,
             "longest_halt_s": self._longest_halt,
-            "collisions": int(safety.get("collisions")),
-            "emergency_brakings": int(safety.get("emergencyBraking")),
+            "collisions": at_signals,
+            "collisions_elsewhere": len(lanes) - at_signals,
+            "emergency_brakings": int(
+                etree.parse(statistics).find("safety").get("emergencyBraking")
+            ),
         }
 
     def _follow_signals(self, since: int) -> None:

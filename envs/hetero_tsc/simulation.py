@@ -41,6 +41,7 @@ _FIXED_OPTIONS = {
     "xml-validation": "never",
     "xml-validation.routes": "never",
 }
+_SAFETY = {"statistic-output": "statistics.xml", "collision-output": "collisions.xml"}
 _OURS = "hetero-tsc."  # keeps our records apart from the scenario's own outputs
 
 
@@ -113,7 +114,7 @@ class Simulation:
             classes,
             self.start / 1000,
             self.now / 1000,
-            self._monitor.results(self._record("statistics.xml")) if self._monitor else {},
+            self._monitor.results(*map(self._record, _SAFETY.values())) if self._monitor else {},
         )
         if self._outputs:
             self._outputs.mkdir(parents=True, exist_ok=True)
@@ -173,7 +174,7 @@ class Simulation:
             "tripinfo-output": self._record("tripinfo.xml"),
         }
         if monitor:
-            options["statistic-output"] = self._record("statistics.xml")
+            options |= {option: self._record(name) for option, name in _SAFETY.items()}
             options["collision.check-junctions"] = "true"
         return options
 

@@ -58,7 +58,7 @@ def town(lat=49.0, lon=8.0, signals=True, roundabout=0):
 
 
 def document(elements):
-    return f'<?xml version="1.0" encoding="UTF-8"?><osm version="0.6">{"".join(elements)}</osm>'.encode()
+    return f'<?xml version="1.0"?><osm version="0.6">{"".join(elements)}</osm>'.encode()
 
 
 def saved(path, elements):

@@ -51,7 +51,7 @@ def test_odd_folder_names(crossroads, tmp_path, clean, name):
 
 
 def test_clock_times_gzip_spaces_and_a_seed_of_its_own(crossroads, tmp_path, clean):
-    options = {"net_file": "n.net.xml.gz", "route_files": "types.xml , r.rou.xml", "seed": 99}
+    options = {"net_file": "n.net.xml.gz", "route_files": "types.xml, r.rou.xml", "seed": 99}
     config = scenario_in(tmp_path / "s", crossroads, "7:30:0", "7:32:00", **options, random="true")
     (config.parent / "n.net.xml.gz").write_bytes(gzip.compress(crossroads.read_bytes()))
     write_routes(config.parent / "types.xml", '<vType id="unused"/>')
@@ -62,7 +62,7 @@ def test_nothing_is_written_beside_the_users_files(crossroads, tmp_path, clean, 
     outputs = {"tripinfo_output": "t.xml", "log": "log.txt", "output_prefix": "run_"}
     config = scenario_in(tmp_path / "s", crossroads, additional_files="d.add.xml", **outputs)
     (config.parent / "d.add.xml").write_text(
-        '<additional><inductionLoop id="d" lane="left0A0_0" pos="9" period="9" file="tripinfo.xml"/>'
+        '<additional><inductionLoop id="d" lane="left0A0_0" pos="9" file="tripinfo.xml"/>'
         f'<edgeData id="e" file="{tmp_path}/absolute.xml"/></additional>'
     )
     monkeypatch.chdir(tmp_path)

@@ -65,7 +65,7 @@ def test_a_shared_signal_is_told_apart_by_route(crossroads, tmp_path):
 def test_a_bus_at_its_stop_is_no_queue(crossroads, tmp_path):
     stop = '<busStop id="s" lane="left0A0_0" startPos="100" endPos="130"/>'
     (tmp_path / "a.xml").write_text(f"<additional>{stop}</additional>")
-    bus = '<trip id="0" depart="0" from="left0A0" to="A0right0"><stop busStop="s" duration="99"/></trip>'
+    bus = '<trip id="0" depart="0" from="left0A0"><stop busStop="s" duration="99"/></trip>'
     write_routes(tmp_path / "r.xml", bus)
     files = {"net_file": crossroads, "route_files": "r.xml", "additional_files": "a.xml"}
     env = hetero_tsc.parallel_env(write_config(tmp_path / "s.sumocfg", **files))
@@ -80,7 +80,8 @@ def test_the_papers_features_and_reward_by_hand(crossroads, tmp_path):
         tmp_path / "r.xml",
         '<vType id="t" maxSpeed="5" sigma="0" speedDev="0"/>',
         '<trip id="a" type="t" depart="0" departPos="191.8" from="left0A0" to="A0right0"/>',
-        '<trip id="b" type="t" depart="0" departPos="100" departSpeed="5" from="left0A0" to="A0top0"/>',
+        '<trip id="b" type="t" depart="0" departPos="100" departSpeed="5" '
+        'from="left0A0" to="A0top0"/>',
     )
     env = hetero_tsc.parallel_env(
         crossroads, routes, phases="native", features=paper_features, reward=paper_reward

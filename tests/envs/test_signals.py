@@ -92,7 +92,11 @@ def test_crossings_are_called_served_and_given_time_to_clear(with_crossings, tmp
         with_crossings, RandomAgent(), routes=routes, duration=500, outputs=tmp_path
     )
     assert audit_signals(tmp_path / "tls_states.xml", graph) == []
-    assert 0 < metrics.delay_by_mode_s["walk"] < 120 and metrics.collisions == 0
+    assert (
+        metrics.delay_by_mode_s["walk"] > 0
+        and metrics.longest_red_s < 150
+        and metrics.collisions == 0
+    )
     light, history = graph.junctions[0].light, read_states(tmp_path / "tls_states.xml")["A0"]
     gaps, used = [], set()
     for number, link in enumerate(light.links):
@@ -108,14 +112,14 @@ def test_crossings_are_called_served_and_given_time_to_clear(with_crossings, tmp
 
 
 def test_a_walker_counts_in_the_maximum_red_and_the_reward(with_crossings, tmp_path):
-    walk = '<person id="p" depart="0" departPos="-5"><walk from="top0A0" to="A0top0" arrivalPos="5"/></person>'
+    walk = '<person id="p" depart="0" departPos="-5"><walk from="top0A0" to="A0top0"/></person>'
     routes = write_routes(tmp_path / "r.xml", walk)
     env = hetero_tsc.parallel_env(
         with_crossings, routes, phases="native", max_red=40, duration=120, monitor=True
     )
     env.reset(seed=0)
     rewards = [env.step({"A0": 0})[1]["A0"] for _ in range(24)]
-    assert min(rewards) == pytest.approx(-np.log1p(1 / 3)) and rewards[-1] == 0
+    assert min(rewards) == pytest.approx(-np.log1p((1 + 40 / 60) / 3)) and rewards[-1] == 0
     assert 30 <= env.metrics().longest_red_s <= 50
 
 

@@ -51,8 +51,8 @@ def test_no_yielding_is_allowed_that_the_own_program_does_not_have(junction):
 
 
 def test_right_on_red_counts_as_red_but_is_served(junction):
-    built = junction(stages((30, "sGgsrrGGgrrr"), (30, "srrGGgrrrGGg")))
-    assert built.phases == ("GGgrrrGGgrrr", "rrrGGgrrrGGg")
+    built = junction(stages((30, "sGrsrrGGrrrr"), (30, "srrGGgrrrGGg")))
+    assert built.phases == ("GGrrrrGGrrrr", "rrrGGgrrrGGg")
 
 
 def test_nema_phases_are_pairs_from_the_two_rings(junction):

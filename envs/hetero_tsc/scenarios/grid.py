@@ -106,7 +106,7 @@ def signal_layout(rows: int, columns: int, coverage: float) -> list[Cell]:
     """A prefix of the farthest-point order from the centre, so that layouts are nested."""
     grid = _Grid(rows, columns)
     cells = np.array([cell for cell in grid.cells if grid.outer_sides(cell) < 2])
-    off_centre = ((cells - (np.array([rows, columns]) - 1) / 2) ** 2).sum(axis=1)
+    off_centre = np.abs(cells - (np.array([rows, columns]) - 1) / 2).sum(axis=1)
     cells = cells[off_centre.argsort(kind="stable")]  # ties go to the cell nearest the centre
     gaps = np.full(len(cells), np.inf)
     chosen = []

@@ -1,7 +1,8 @@
 """Seeded irregular networks, ``random:SEED``, with what makes real ones hard.
 
-They have uneven and very short blocks, missing arms, one-way streets, turn pockets, short
-approach lanes, joined lights, left-hand traffic, crossings and mixed fleets.
+They have uneven and very short blocks, skewed, missing and fifth arms, one-way streets, dual
+carriageways, turn pockets, side streets just before a signal, joined lights, shared signals,
+left-hand traffic, crossings and mixed fleets.
 """
 
 from collections import Counter
@@ -22,7 +23,9 @@ from hetero_tsc.tools import Row
 
 T = TypeVar("T")
 Points = dict[str, NDArray[np.float64]]  # node -> x, y in m
-_BLOCKS_M = ((30, 60), (60, 120), (80, 160), (100, 250), (120, 250), (150, 300), (200, 450))
+_SHAPES = ((1, 2), (1, 3), (1, 4), (1, 6), (2, 2), (2, 3), (2, 4), (3, 3), (3, 4))
+_SIDE_SPEED = 20 / 3.6
+_BLOCKS_M = ((40, 70), (60, 120), (80, 160), (100, 250), (120, 250), (150, 300), (200, 450))
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,19 @@ class _Road:
     speed: float  # m/s
 
 
+@dataclass(frozen=True)
+class _Street:
+    lanes: int
+    speed: float  # m/s
+    ways: tuple[int, ...]  # 1 along the lattice's axis, −1 against it
+    gaps: float  # the chance that a block of it is missing
+
+
 def irregular_scenario(seed: int, coverage: float | None, scratch: Scratch) -> Scenario:
     rng = np.random.default_rng(seed)
+    left_hand = rng.random() < 0.15
     while True:
-        points, roads = _streets(rng)
+        points, roads = _streets(rng, left_hand)
         arms = Counter(n for pair in {frozenset((r.start, r.end)) for r in roads} for n in pair)
         entries, exits = Counter(r.end for r in roads), Counter(r.start for r in roads)
         junctions = [n for n in points if arms[n] > 2 and entries[n] > 1 and exits[n]]
@@ -45,8 +57,9 @@ def irregular_scenario(seed: int, coverage: float | None, scratch: Scratch) -> S
     share = _pick(rng, (1.0, 1.0, 1.0, 0.75, 0.5))
     count = max(1, round((coverage or share) * len(junctions)))
     signals = {junctions[index] for index in rng.permutation(len(junctions))[:count]}
-    roads = list(_with_approaches(rng, points, roads, set(junctions)))
-    net_file = build_net(scratch.path, list(_plain(points, roads, signals)), *_options(rng))
+    roads = list(_with_approaches(rng, points, roads, set(junctions), left_hand))
+    plain = list(_plain(points, roads, signals))
+    net_file = build_net(scratch.path, plain, *_options(rng), "--lefthand", left_hand)
     net = read_net(net_file)
     demand = _varied(rng, net, generate_demand(net, net_file, rng, rng.uniform(0.2, 1.0)))
     return Scenario(
@@ -61,53 +74,78 @@ def irregular_scenario(seed: int, coverage: float | None, scratch: Scratch) -> S
     )
 
 
-def _streets(rng: np.random.Generator) -> tuple[Points, list[_Road]]:
+def _streets(rng: np.random.Generator, left_hand: bool) -> tuple[Points, list[_Road]]:
     """A warped lattice whose outer ring of nodes are the ends of the entry roads."""
-    shape = _pick(rng, ((1, 2), (1, 3), (1, 4), (1, 6), (2, 2), (2, 3), (2, 4), (3, 3), (3, 4)))
-    gaps = [
-        np.array([rng.uniform(90, 300), *(_block(rng) for _ in range(n - 1)), rng.uniform(90, 300)])
-        for n in shape
-    ]
-    places = [np.concatenate([[0], np.cumsum(gap)]) for gap in gaps]
+    shape = _pick(rng, _SHAPES)
+    roads, gaps = [], []
+    for axis, count in enumerate(shape):
+        blocks = [rng.uniform(*_pick(rng, _BLOCKS_M)) for _ in range(count - 1)]
+        kinds = [_street(rng, is_main=axis == number == 0) for number in range(count)]
+        if count > 1 and rng.random() < 0.2:  # two neighbours become one dual carriageway
+            first, way = int(rng.integers(count - 1)), 1 if left_hand == bool(axis) else -1
+            blocks[first] = rng.uniform(20, 36)
+            kinds[first : first + 2] = [
+                replace(kinds[first], ways=(w,), gaps=0) for w in (way, -way)
+            ]
+        gaps.append(np.array([rng.uniform(90, 300), *blocks, rng.uniform(90, 300)]))
+        for number, kind in enumerate(kinds, 1):
+            cells = [(number, i)[:: 1 - 2 * axis] for i in range(shape[1 - axis] + 2)]
+            for ends in pairwise(f"r{row}c{column}" for row, column in cells):
+                if rng.random() >= kind.gaps:
+                    roads += [
+                        _Road(ends[way < 0], ends[way > 0], kind.lanes, kind.speed)
+                        for way in kind.ways
+                    ]
+    ys, xs = (np.concatenate([[0], np.cumsum(gap)]) for gap in gaps)
+    shear = _pick(rng, (0, 0, 0.2, 0.6)) * rng.uniform(-1, 1)
     points: Points = {}
-    for row, column in np.ndindex(shape[0] + 2, shape[1] + 2):
-        room = [gap[max(0, i - 1) : i + 1].min() for gap, i in zip(gaps, (row, column))]
-        jitter = rng.uniform(-0.15, 0.15, 2) * min(room)
-        points[f"r{row}c{column}"] = np.array([places[1][column], places[0][row]]) + jitter
-    streets = [[f"r{r + 1}c{c}" for c in range(shape[1] + 2)] for r in range(shape[0])]
-    streets += [[f"r{r}c{c + 1}" for r in range(shape[0] + 2)] for c in range(shape[1])]
-    roads = []
-    for number, street in enumerate(streets):
-        is_main = number == 0  # it is whole, and holds the network together
-        lanes = _pick(rng, (1, 2, 2, 3) if is_main else (1, 1, 1, 2, 2, 3))
-        speed = _pick(rng, (30, 40, 50, 50, 50) if lanes == 1 else (50, 50, 50, 60, 70)) / 3.6
-        is_one_way = not is_main and rng.random() < 0.12
-        for start, end in pairwise(street[:: _pick(rng, (1, -1))]):
-            if is_main or rng.random() > 0.17:
-                roads.append(_Road(start, end, lanes, speed))
-                roads += [] if is_one_way else [_Road(end, start, lanes, speed)]
+    for row, column in np.ndindex(len(ys), len(xs)):
+        name = f"r{row}c{column}"
+        room = min(gap[max(0, i - 1) : i + 1].min() for gap, i in zip(gaps, (row, column)))
+        points[name] = (
+            np.array([xs[column] + shear * ys[row], ys[row]]) + rng.uniform(-0.15, 0.15, 2) * room
+        )
+        if 0 < row <= shape[0] and 0 < column <= shape[1] and room > 120 and rng.random() < 0.1:
+            roads += _side_street(points, name, np.array([55 + 55 * shear, 55]))
     return points, roads
 
 
-def _block(rng: np.random.Generator) -> float:
-    return float(rng.uniform(*_pick(rng, _BLOCKS_M)))
+def _street(rng: np.random.Generator, is_main: bool) -> _Street:
+    """The main street is whole and two-way, and holds the network together."""
+    lanes = _pick(rng, (1, 2, 2, 3) if is_main else (1, 1, 1, 2, 2, 3))
+    speed = _pick(rng, (30, 40, 50, 50, 50) if lanes == 1 else (50, 50, 50, 60, 70)) / 3.6
+    ways = (_pick(rng, (1, -1)),) if not is_main and rng.random() < 0.12 else (1, -1)
+    return _Street(lanes, speed, ways, 0.0 if is_main else 0.17)
+
+
+def _side_street(points: Points, node: str, offset: NDArray[np.float64]) -> list[_Road]:
+    end = f"{node}-side"
+    points[end] = points[node] + offset
+    return [_Road(node, end, 1, _SIDE_SPEED), _Road(end, node, 1, _SIDE_SPEED)]
 
 
 def _with_approaches(
-    rng: np.random.Generator, points: Points, roads: list[_Road], junctions: set[str]
+    rng: np.random.Generator,
+    points: Points,
+    roads: list[_Road],
+    junctions: set[str],
+    left_hand: bool,
 ) -> Iterator[_Road]:
-    """Split some roads before their junction, most for a turn pocket. Adds to ``points``."""
+    """Split some roads before their junction, for a turn pocket or a side street."""
     chance = _pick(rng, (0.0, 0.3, 0.6, 0.9))
     for road in roads:
         along = points[road.start] - points[road.end]
         length = float(np.linalg.norm(along))
-        if road.end not in junctions or length < 75 or rng.random() >= chance:
+        if road.end not in junctions or length < 85 or rng.random() >= chance:
             yield road
             continue
-        split = f"{road.start}-{road.end}"
-        points[split] = points[road.end] + along / length * rng.uniform(25, min(110, length - 40))
+        split, along = f"{road.start}-{road.end}", along / length
+        points[split] = points[road.end] + along * rng.uniform(22, min(110, length - 40))
         yield replace(road, end=split)
         yield replace(road, start=split, lanes=min(4, road.lanes + _pick(rng, (0, 1, 1, 1, 2))))
+        if rng.random() < 0.15:
+            kerb = np.array([-along[1], along[0]]) * (-1 if left_hand else 1)
+            yield from _side_street(points, split, 45 * kerb)
 
 
 def _plain(points: Points, roads: list[_Road], signals: set[str]) -> Iterator[Row]:
@@ -116,7 +154,15 @@ def _plain(points: Points, roads: list[_Road], signals: set[str]) -> Iterator[Ro
         yield "node", {"id": node, "x": points[node][0], "y": points[node][1], "type": kind}
     for road in roads:
         ends = {"id": f"{road.start}_{road.end}", "from": road.start, "to": road.end}
-        yield "edge", {**ends, "numLanes": road.lanes, "speed": road.speed, "priority": road.lanes}
+        yield (
+            "edge",
+            {
+                **ends,
+                "numLanes": road.lanes,
+                "speed": road.speed,
+                "priority": round(road.lanes * road.speed),
+            },
+        )
 
 
 def _options(rng: np.random.Generator) -> Iterator[object]:
@@ -125,9 +171,8 @@ def _options(rng: np.random.Generator) -> Iterator[object]:
     yield from ("--tls.minor-left.max-speed", _pick(rng, (20, 20, 20, 15)))
     yield "--no-turnarounds" if rng.random() < 0.7 else "--no-turnarounds.except-turnlane"
     yield "--no-turnarounds.geometry"
-    if rng.random() < 0.15:
-        yield "--lefthand"
-    if rng.random() < 0.35:
+    yield from ("--tls.group-signals", rng.random() < 0.15)
+    if rng.random() < 0.5:
         yield from ("--tls.join", "--tls.join-dist", 50)
     if rng.random() < 0.15:
         yield from ("--sidewalks.guess", "--sidewalks.guess.max-speed", 20, "--crossings.guess")

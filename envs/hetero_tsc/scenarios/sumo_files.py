@@ -18,6 +18,7 @@ from hetero_tsc.scratch import Scratch
 from hetero_tsc.tools import run_tool
 
 _NOT_TRAFFIC = {"configuration", "output", "report", "traci_server", "gui_only"}  # config sections
+_FILE_OPTION = re.compile(r"([-.]files?|-path|^load-state|-distances)$")
 _SINGLE = {"vehicle", "trip", "person", "container"}
 _FLOWS = {"flow", "personFlow", "containerFlow"}
 _WRONG_ROOTS = {"net", "osm", "configuration", "sumoConfiguration", "tripinfos", "html"}
@@ -30,16 +31,18 @@ def read_scenario(path: Path, routes: Sequence[Path], scratch: Scratch) -> Scena
     tag = root_tag(path)
     if tag == "net":
         options, net_files = {}, [path.absolute()]
-    elif tag.lower().endswith("configuration") or path.suffix == ".sumocfg":
-        options = _read_options(path, scratch)
-        net_files = _files(options.pop("net-file", ""))
+    elif tag.lower().endswith("configuration"):
+        options = _read_options(path)
+        net_files = _files(options.pop("net-file", ""), path)
         if len(net_files) != 1:
             raise InputError(f"{path} must name one net-file")
     else:
         raise InputError(f"{path} is not a SUMO network, a config or a map: it holds <{tag}>")
-    listed = _files(options.pop("route-files", ""))
+    listed = _files(options.pop("route-files", ""), path)
     routes = [route.absolute() for route in routes] or listed
-    additionals = _files(options.pop("additional-files", ""))
+    additionals = _files(options.pop("additional-files", ""), path)
+    for name in filter(_FILE_OPTION.search, options):
+        options[name] = ",".join(str(_safe(f, scratch)) for f in _files(options[name], path))
     net = read_net(net_files[0], additionals)
     if not net.lights:
         raise InputError(f"{path} has no traffic signals to control")
@@ -79,11 +82,11 @@ def read_scenario(path: Path, routes: Sequence[Path], scratch: Scratch) -> Scena
     )
 
 
-def _read_options(path: Path, scratch: Scratch) -> dict[str, str]:
-    """The options that shape traffic. SUMO itself resolves synonyms and relative paths."""
+def _read_options(path: Path) -> dict[str, str]:
+    """The options that shape traffic. SUMO itself resolves their synonyms, and sorts them."""
     for _ in top_elements(path):  # for the clear error, if the file is broken
         pass
-    saved = run_tool("sumo", "-c", _safe(path.absolute(), scratch), "-C", "stdout")
+    saved = run_tool("sumo", "-c", path.name, "-C", "stdout", cwd=path.parent)
     options = {
         option.tag: unquote(option.get("value"))
         for section in etree.fromstring(saved.encode()).iterchildren("*")
@@ -95,8 +98,8 @@ def _read_options(path: Path, scratch: Scratch) -> dict[str, str]:
     return options
 
 
-def _files(value: str) -> list[Path]:
-    return [Path(name.strip()) for name in value.split(",") if name.strip()]
+def _files(value: str, config: Path) -> list[Path]:
+    return [config.absolute().parent / name.strip() for name in value.split(",") if name.strip()]
 
 
 def _safe(path: Path, scratch: Scratch) -> Path:

@@ -1,0 +1,101 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from hetero_agents import TrainConfig
+from hetero_agents.model import ModelConfig, MovementGNN
+from hetero_agents.ppo import Samples, clipped_loss, gae, join, losses, update
+from hetero_agents.rollout import Job, collect, plan_episodes
+from hetero_agents.topology import Buckets, Topology
+from hetero_tsc import EnvConfig, load_scenario
+
+
+def test_gae_by_hand():
+    # δ = (1 + 0.5·2 − 1, 2 + 0.5·4 − 2) = (1, 2), and the last value is bootstrapped.
+    rewards, values = np.array([[1.0, 2.0], [0.0, 0.0]]), np.array([[1.0, 2.0, 4.0], [0, 0, 8]])
+    assert gae(rewards, values, 0.5, 0.5).tolist() == [[1.5, 2.0], [1.0, 4.0]]
+
+
+def test_the_clipped_loss_by_hand():
+    ratios, advantages = torch.tensor([1.5, 1.5, 0.5, 0.5]), torch.tensor([1.0, -1.0, 1.0, -1.0])
+    assert clipped_loss(ratios.log(), advantages, 0.2).tolist() == pytest.approx(
+        [-1.2, 1.5, -0.5, 0.8]
+    )
+
+
+def test_losses_by_hand_and_a_forced_choice_trains_only_the_critic():
+    """The paper's example, logits 1.9 and 0.2: once with a free choice and once without."""
+    incidence = np.kron([[1, 1, 0, 0], [0, 0, 1, 1]], [1, 0]).astype(np.int8)
+    scores = torch.tensor([1.2, 0.7, 0.6, -0.4]).view(4, 1, 1).repeat(1, 2, 1)
+    batch = Samples(
+        None,
+        None,
+        masks=torch.tensor([[1, 0], [1, 1]]),
+        actions=torch.tensor([[0, 1]]),
+        log_probs=torch.tensor([[0.8, 1.0]]).log(),
+        advantages=torch.tensor([[2.0, 100.0]]),
+        returns=torch.tensor([[1.0, 3.0]]),
+    )
+    p = 1 / (1 + math.exp(-1.7))
+    terms = losses(scores, torch.zeros(1, 2), Buckets([incidence]), batch, clip=0.2)
+    assert {name: term.item() for name, term in terms.items()} == pytest.approx(
+        {
+            "policy_loss": -2 * p / 0.8,
+            "imitation_loss": -math.log(p),
+            "value_loss": 5,
+            "entropy": -p * math.log(p) - (1 - p) * math.log(1 - p),
+            "kl": p / 0.8 - 1 - math.log(p / 0.8),
+        },
+        abs=1e-5,
+    )
+
+
+def test_networks_give_equally_many_samples_as_in_the_paper():
+    shapes = ("5x2", "3x3", "4x4", "5x3", "5x5")
+    scenarios = [load_scenario(f"grid:{shape}") for shape in shapes]
+    env, rng = EnvConfig(demand_scale=0.7), np.random.default_rng(0)
+    episodes = plan_episodes(scenarios, env, TrainConfig.of("paper"), rng)
+    names = [episode.scenario.name for episode in episodes]
+    assert [names.count(f"grid:{shape}") for shape in shapes] == [18, 21, 9, 10, 5]
+    assert all(0.6 <= episode.config.demand_scale <= 0.8 for episode in episodes)
+
+
+@pytest.fixture(scope="module")
+def experience(grid):
+    torch.manual_seed(0)
+    model, config = MovementGNN(ModelConfig()), TrainConfig(horizon=30, batch=300, vary_rules=True)
+    weights = {name: tensor.numpy() for name, tensor in model.state_dict().items()}
+    scenarios = [grid, load_scenario("random:1")]
+    episodes = plan_episodes(scenarios, EnvConfig(), config, np.random.default_rng(0))
+    return model, config, [collect(Job(e, model.config, weights, 30, False)) for e in episodes]
+
+
+def test_the_learner_sees_the_probabilities_that_the_workers_drew_from(experience):
+    model, config, rollouts = experience
+    samples = join(rollouts, config, "cpu")
+    scores, values = model(Topology([r.wiring for r in rollouts]), *samples[:2])
+    buckets = Buckets([a for rollout in rollouts for a in rollout.wiring.incidences])
+    assert losses(scores, values, buckets, samples, 0.2)["kl"].item() == pytest.approx(0, abs=1e-7)
+    stored = np.concatenate([rollout.values[:, :-1] for rollout in rollouts])
+    assert values.detach().numpy() == pytest.approx(stored, abs=1e-4)
+
+
+def test_an_update_stops_once_the_policy_has_moved_too_far(experience):
+    model, _, rollouts = experience
+    steps = []
+    for limit in (1e-3, 1e9):
+        pupil = MovementGNN(model.config)
+        pupil.load_state_dict(model.state_dict())
+        optimiser = torch.optim.Adam(pupil.parameters(), 0.01)
+        update(
+            pupil,
+            optimiser,
+            rollouts,
+            TrainConfig(epochs=6, max_kl=limit),
+            False,
+            np.random.default_rng(0),
+        )
+        steps.append(int(optimiser.state[pupil.score.weight]["step"]))
+    assert steps == [1, 6]
