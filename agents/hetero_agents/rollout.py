@@ -102,7 +102,7 @@ def collect(job: Job) -> Rollout:
     model = MovementGNN(job.model)
     model.load_state_dict({name: torch.from_numpy(array) for name, array in job.weights.items()})
     rng = np.random.default_rng(job.episode.seed)
-    with closing(SignalEnv(job.episode.scenario, config=job.episode.config)) as env:
+    with closing(SignalEnv(job.episode.scenario, config=job.episode.config, trips=True)) as env:
         policy, teacher = Policy(model, env.graph.features), Anticipatory()
         policy.reset(env.graph)
         teacher.reset(env.graph)

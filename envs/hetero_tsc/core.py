@@ -1,7 +1,6 @@
 """The one simulation core, of which every env is a view."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +15,7 @@ from hetero_tsc.paper import paper_features, paper_reward
 from hetero_tsc.scenarios.scenario import Scenario
 from hetero_tsc.sensor import Sensor
 from hetero_tsc.signals import Signals
-from hetero_tsc.simulation import Simulation
-from hetero_tsc.streams import Streams
+from hetero_tsc.simulation import Records, Simulation
 from hetero_tsc.traffic import Floats
 
 FEATURES = {"default": default_features, "paper": paper_features}
@@ -47,24 +45,22 @@ class Core:
     """Simulation, signals, sensing, features and reward. It needs the process's libsumo."""
 
     def __init__(
-        self, scenario: Scenario, config: EnvConfig, graph: ControlGraph, monitor: bool
+        self, scenario: Scenario, config: EnvConfig, graph: ControlGraph, records: Records
     ) -> None:
-        self._scenario, self._config, self._graph, self._monitor = scenario, config, graph, monitor
+        self._scenario, self._config, self._graph, self._records = scenario, config, graph, records
         self._features = chosen("feature set", config.features, FEATURES)
         self._reward = chosen("reward", config.reward, REWARDS)
         self._is_custom = callable(config.features) or callable(config.reward)
-        streams = Streams(graph)
-        self._sensor = Sensor(graph, streams, scenario.net)
-        self._signals = Signals(graph, streams)
+        self._sensor = Sensor(graph, scenario.net)
+        self._signals = Signals(graph)
         self._interval = millis(graph.interval)
 
-    def reset(self, seed: int, outputs: Path | None) -> Step:
+    def reset(self, seed: int) -> Step:
         self._simulation = simulation = Simulation(
             self._scenario,
             self._config,
             seed,
-            monitor=self._monitor,
-            outputs=outputs,
+            self._records,
             taken=self._graph.ids,
         )
         self._sensor.reset(simulation.sumo)
@@ -86,8 +82,8 @@ class Core:
             self._simulation.close()
 
     def _observe(self, elapsed: float) -> Step:
-        traffic, waiting = self._sensor.read(elapsed)
-        mask = self._signals.observe(traffic, waiting)
+        traffic = self._sensor.read(elapsed)
+        mask = self._signals.observe(traffic)
         lane_groups, movements = self._features(traffic)
         rewards = self._reward(traffic)
         if self._is_custom:

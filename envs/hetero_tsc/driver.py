@@ -14,7 +14,7 @@ from hetero_tsc.graph import Indices, control_graph
 from hetero_tsc.metrics import Metrics
 from hetero_tsc.scenarios.load import PathLike, Routes, load_scenario
 from hetero_tsc.scenarios.scenario import GENERATED_DEMAND, Scenario
-from hetero_tsc.simulation import is_free
+from hetero_tsc.simulation import Records, is_free
 from hetero_tsc.tools import SimulationError
 from hetero_tsc.traffic import Count
 from hetero_tsc.workers import Worker
@@ -26,8 +26,7 @@ _hosted: list[Core] = []  # in a worker, the one Core that it runs
 class Driver:
     """What the PettingZoo and Gymnasium envs share: arguments, spaces, seeds and the episode.
 
-    ``monitor`` adds the metrics that need a look at every second. ``outputs`` is a folder in
-    which ``metrics`` leaves SUMO's records. ``worker`` asks for a process of its own.
+    ``trips``, ``monitor`` and ``outputs`` are as in ``Records``. ``worker`` asks for a process.
     """
 
     def __init__(
@@ -36,6 +35,7 @@ class Driver:
         routes: Routes = None,
         *,
         config: EnvConfig | None = None,
+        trips: bool = False,
         monitor: bool = False,
         outputs: PathLike | None = None,
         worker: bool = False,
@@ -48,8 +48,8 @@ class Driver:
         chosen("reward", self.config.reward, REWARDS)
         self.scenario = as_scenario(net, routes, self.config.coverage)
         self.graph = control_graph(self.scenario, self.config)
-        self._arguments = self.scenario, self.config, self.graph, monitor
-        self._outputs = Path(outputs).absolute() if outputs else None
+        self._records = Records(trips, monitor, Path(outputs).absolute() if outputs else None)
+        self._arguments = self.scenario, self.config, self.graph, self._records
         self._wants_worker = worker
         self._core: Core | None = None
         self._worker: Worker | None = None
@@ -60,6 +60,7 @@ class Driver:
         else:  # only a call tells the shapes
             step = self.reset(0)
             self._sizes = step.lane_groups.shape[1], step.movements.shape[1]
+            self._is_running = False  # there is nothing worth keeping
             self.close()
 
     def spaces(self) -> dict[str, spaces.Space[Any]]:
@@ -83,7 +84,7 @@ class Driver:
                 self._worker = worker
             elif not self._core:
                 self._core = Core(*self._arguments)
-        step = self._call("reset", seed, self._outputs)
+        step = self._call("reset", seed)
         self._is_running, self._is_over = True, False
         return _read_only(step)
 
@@ -102,6 +103,8 @@ class Driver:
         return _read_only(step)
 
     def metrics(self) -> Metrics:
+        if not self._records:
+            raise InputError("metrics need an env made with trips=True or monitor=True")
         if not self._metrics:
             if not self._is_running:
                 raise SimulationError("there is no episode to measure: call reset() first")
@@ -111,7 +114,7 @@ class Driver:
         return self._metrics
 
     def close(self) -> None:
-        if self._outputs and self._is_running and not self._is_sent:
+        if self._records.outputs and self._is_running and not self._is_sent:
             self.metrics()
         if self._worker:
             self._worker.close()

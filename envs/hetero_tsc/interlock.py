@@ -6,7 +6,6 @@ in the other's way, and no signal can free them. So turners are let in from one 
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -17,31 +16,25 @@ from hetero_tsc.traffic import Count, Traffic
 
 _SHORT_ROAD_M = 30.0
 _HORIZON_M = 100.0  # a turner further off than this leaves time to end its green
-_PRESENT = [Count.HALTED, Count.MOVING, Count.INSIDE_HALTED]
-_GREEN = [Count.PROTECTED, Count.YIELDING]
+_PRESENT = tuple(map(int, (Count.HALTED, Count.MOVING, Count.INSIDE_HALTED)))
+_GREEN = tuple(map(int, (Count.PROTECTED, Count.YIELDING)))
 
 
-@dataclass(frozen=True)
-class _Side:
-    """One direction of the short road."""
-
-    turns: list[int]  # the movements out of it that cross the way into the other direction
-    signals: set[tuple[str, int]]  # theirs
-    feeders: list[int]  # the movements into it
+_Side = list[int]  # one direction: its movements that cross the way into the other direction
 
 
 class Interlocks:
     def __init__(self, graph: ControlGraph, pairs: list[tuple[_Side, _Side]]) -> None:
         self._graph, self._pairs = graph, pairs
-        self._is_feeder = np.zeros(len(graph.movements) + 1, bool)
-        self._is_feeder[[m for pair in pairs for side in pair for m in side.feeders]] = True
+        self._is_turn = np.zeros(len(graph.movements) + 1, bool)
+        self._is_turn[[turn for pair in pairs for side in pair for turn in side]] = True
 
     @classmethod
     def of(cls, graph: ControlGraph) -> "Interlocks | None":
         """None if the graph has no such pair of signals, or the rule is off."""
         turns = _crossing_turns(graph) if graph.interlock else {}
         pairs = [
-            (_side(graph, a, turns[a, b]), _side(graph, b, turns[b, a]))
+            (sorted(turns[a, b]), sorted(turns[b, a]))
             for a, b in turns
             if a < b and (b, a) in turns
         ]
@@ -62,14 +55,16 @@ class Interlocks:
 
     def _barred(self, traffic: Traffic, decision: int) -> set[int]:
         """The movements that would let a turner in while the other side has the road."""
-        coming = defaultdict(list)  # by the signal after next: distance, feeder
-        is_near = self._is_feeder[traffic.movement] & (traffic.distance <= _HORIZON_M)
-        for index in is_near.nonzero()[0].tolist():
-            for light in traffic.sumo.vehicle.getNextTLS(traffic.vehicles[index])[1:2]:
-                coming[light[:2]].append((traffic.distance[index], int(traffic.movement[index])))
+        is_near = self._is_turn.take(traffic.movement_after) & (traffic.distance <= _HORIZON_M)
+        near = is_near.nonzero()[0]
+        coming = defaultdict(list)  # by turn: distance, feeder
+        columns = traffic.movement_after, traffic.distance, traffic.movement
+        for turn, metres, feeder in zip(*(column.take(near).tolist() for column in columns)):
+            if feeder < len(self._graph.movements):
+                coming[turn].append((metres, feeder))
         barred: set[int] = set()
-        for pair in self._pairs:
-            turners = [[t for signal in side.signals for t in coming[signal]] for side in pair]
+        for pair in self._pairs if coming else ():
+            turners = [[t for turn in side for t in coming[turn]] for side in pair]
             if any(turners):
                 claims = [_claim(traffic, side, found) for side, found in zip(pair, turners)]
                 if min(claims) < np.inf or all(turners):
@@ -81,10 +76,10 @@ class Interlocks:
 
 def _claim(traffic: Traffic, side: _Side, turners: list[tuple[float, int]]) -> float:
     """How far (m) the side's first turner with a clear way is from the short road."""
-    if traffic.counts[side.turns][:, _PRESENT].any():
+    count = traffic.counts.item
+    if any(count(turn, column) for turn in side for column in _PRESENT):
         return 0.0
-    on_green = (metres for metres, feeder in turners if traffic.counts[feeder, _GREEN].any())
-    return min(on_green, default=np.inf)
+    return min((m for m, feeder in turners for c in _GREEN if count(feeder, c)), default=np.inf)
 
 
 def _crossing_turns(graph: ControlGraph) -> dict[tuple[int, int], set[int]]:
@@ -104,9 +99,3 @@ def _crossing_turns(graph: ControlGraph) -> dict[tuple[int, int], set[int]]:
                 if junction.light.foes[np.ix_(a, b)].any():
                     found[turn.source, feeder.target].add(row)
     return found
-
-
-def _side(graph: ControlGraph, road: int, turns: set[int]) -> _Side:
-    movements = [graph.movements[row] for row in turns]
-    signals = {(graph.ids[m.junction], link.signal) for m in movements for link in m.links}
-    return _Side(sorted(turns), signals, np.flatnonzero(graph.target == road).tolist())

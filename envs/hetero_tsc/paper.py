@@ -49,7 +49,7 @@ def paper_features(traffic: Traffic) -> tuple[Floats, Floats]:
     graph, detectors = traffic.graph, traffic.once(_Detectors)
     size = len(graph.lane_groups)
     on_road = np.flatnonzero(traffic.lane_group < size)
-    position = _positions(traffic, on_road)
+    position = traffic.position[on_road]
     inside = position >= (detectors.length - detectors.window)[traffic.lane_group[on_road]]
     chosen, position = on_road[inside], position[inside]
     names = [traffic.vehicles[index] for index in chosen.tolist()]
@@ -94,20 +94,6 @@ def paper_features(traffic: Traffic) -> tuple[Floats, Floats]:
         served * (traffic.elapsed > 0),
     ]
     return np.array(lane_groups, np.float32).T, np.array(movements, np.float32).T
-
-
-def _positions(traffic: Traffic, indices: NDArray[np.intp]) -> Array:
-    """How far each of these vehicles is along its LaneGroup, in m."""
-    sumo = traffic.sumo
-    if (offsets := traffic.memory.get(_positions)) is None:
-        offsets = traffic.memory[_positions] = {}
-        for group in traffic.graph.lane_groups:
-            lengths = [sumo.lane.getLength(f"{edge}_0") for edge in group.edges[:-1]]
-            offsets.update(zip(group.edges, np.cumsum([0.0, *lengths]).tolist()))
-    names = (traffic.vehicles[index] for index in indices.tolist())
-    return np.array(
-        [offsets[sumo.vehicle.getRoadID(v)] + sumo.vehicle.getLanePosition(v) for v in names]
-    )
 
 
 @dataclass

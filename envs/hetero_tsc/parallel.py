@@ -35,7 +35,8 @@ class ParallelSignalEnv(ParallelEnv):  # type: ignore[misc]
     are whose. The episode is truncated at the scenario's end, and never terminates.
 
     ``net`` and ``routes`` are as for ``load_scenario``. The keywords are ``preset``, the fields
-    of ``EnvConfig`` (or ``config``, a whole one), ``monitor``, ``outputs`` and ``worker``.
+    of ``EnvConfig`` (or ``config``, a whole one), ``worker``, and for ``metrics``:
+    ``trips``, ``monitor`` and ``outputs``.
     """
 
     metadata: ClassVar[dict[str, Any]] = {"name": "hetero_tsc_v0", "render_modes": []}

@@ -11,7 +11,7 @@ from hetero_tsc.config import EnvConfig, unknown
 from hetero_tsc.graph import control_graph
 from hetero_tsc.metrics import Metrics
 from hetero_tsc.scenarios.scenario import Scenario
-from hetero_tsc.simulation import Simulation
+from hetero_tsc.simulation import Records, Simulation
 from hetero_tsc.tools import Row, xml_tree
 from hetero_tsc.transitions import plan_transition
 
@@ -35,9 +35,8 @@ def run_reference(
         graph = control_graph(scenario, replace(config, phases="native", yellow=None, all_red=None))
         programs = [_program(junction, logic, graph.step_length) for junction in graph.junctions]
     taken = [program.get("id") for program in programs]
-    simulation = Simulation(
-        scenario, config, seed, monitor=monitor, outputs=outputs, programs=programs, taken=taken
-    )
+    records = Records(True, monitor, outputs)
+    simulation = Simulation(scenario, config, seed, records, programs=programs, taken=taken)
     try:
         simulation.advance(simulation.end)
         return simulation.finish()

@@ -1,24 +1,25 @@
-"""Counts the traffic, with three SUMO calls per vehicle and the rest in numpy."""
+"""Counts the traffic, with five cheap SUMO calls per vehicle and the rest in numpy."""
 
-from itertools import pairwise, repeat
+from itertools import repeat
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hetero_phasegen import CROSSING, Net
 from hetero_tsc.graph import ControlGraph
-from hetero_tsc.streams import Streams
-from hetero_tsc.traffic import BANDS_M, HALT_M_S, RANGE_M, Count, Floats, Traffic
+from hetero_tsc.lookahead import Lookahead
+from hetero_tsc.traffic import BANDS_M, HALT_M_S, Count, Floats, Traffic
 
 _BANDS = np.array(BANDS_M)
 _ARRIVALS_S = np.array([5.0, 10.0])
 _HALTED = 3  # a vehicle's class, after: arrives within 5 s, within 10 s, later
 _CELLS = (len(BANDS_M) + 1) * 4  # distance band × class
+_GETTERS = "Speed", "LanePosition", "LaneID", "RouteID", "RouteIndex"
 _EXIT_M = 30.0
 _JUNCTION_SPEED = 8.0  # m/s: stands in for the limits of the lanes within junctions
-_NOWHERE = ("", 0, 1e9, "")
-_SHARED = -1
+_AT_LEAST = np.triu(
+    np.ones((3, 3), np.float32)
+)  # from moving, halted, blocking to all, halted, blocking
 
 
 def _tally() -> Floats:
@@ -32,147 +33,124 @@ def _tally() -> Floats:
 
 
 _TALLY = _tally()
+_ROWS = len(Count)
 # Plain ints index arrays several times faster than the enum's members.
-_PENDING, _INSIDE, _EXIT, _BLOCKED = map(
-    int, (Count.PENDING, Count.INSIDE, Count.EXIT, Count.EXIT_BLOCKED)
+_PENDING, _INSIDE, _EXIT, _PROTECTED = map(
+    int, (Count.PENDING, Count.INSIDE, Count.EXIT, Count.PROTECTED)
 )
 
 
 class Sensor:
     """Holds the look-up tables of a graph. ``reset`` binds it to an episode."""
 
-    def __init__(self, graph: ControlGraph, streams: Streams, net: Net) -> None:
-        self._graph, self._streams = graph, streams
+    def __init__(self, graph: ControlGraph, net: Net) -> None:
+        self._graph, self._lookahead = graph, Lookahead(graph, net)
         self._groups, self._movements = len(graph.lane_groups), len(graph.movements)
-        self._none = len(streams)
-        self._movement_of = np.append(streams.movement, self._movements)
-        self._stream_at = {name: [self._none] * light.signals for name, light in net.lights.items()}
-        for (light, signal), found in streams.on_signal.items():
-            self._stream_at[light][signal] = found[0] if len(found) == 1 else _SHARED
-        self._has_shared = any(len(found) > 1 for found in streams.on_signal.values())
-        self._kerbs = sorted(
-            {
-                edge
-                for movement in graph.movements
-                if movement.turn == CROSSING
-                for edge in (movement.links[0].from_edge, movement.links[0].to_edge)
-            }
-        )
-        # A lane's place is its LaneGroup, or L + the movement whose way it is within a junction.
-        self._places = self._groups + self._movements + 1
-        lanes = {"": (self._places - 1, _JUNCTION_SPEED, np.inf)}  # place, limit, m into the group
+        crossings = [
+            (row, m.links[0]) for row, m in enumerate(graph.movements) if m.turn == CROSSING
+        ]
+        self._crossings = {link.lane.rpartition("_")[0]: row for row, link in crossings}
+        self._kerbs = sorted({e for _, link in crossings for e in (link.from_edge, link.to_edge)})
+        # A lane's place is its LaneGroup, or L + the movement whose way it is within a junction,
+        # or else L + M. Lane 0 stands for being off the road, as a parked car is.
+        elsewhere = self._groups + self._movements
+        ways = {
+            lane: self._groups + row
+            for row, movement in enumerate(graph.movements)
+            for link in movement.links
+            for lane in link.inside
+        }
+        # place, is within a junction, is on the road; m to the next edge, m into the group, m/s
+        lanes = {"": (elsewhere, 0, 0, 0.0, np.inf, _JUNCTION_SPEED)}
+        for lane, metres in net.inner_lanes.items():
+            lanes[lane] = ways.get(lane, elsewhere), 1, 1, metres, np.inf, _JUNCTION_SPEED
         for index, group in enumerate(graph.lane_groups):
             offset = 0.0
             for edge in filter(None, map(net.edges.get, group.edges)):
-                lanes.update(dict.fromkeys(edge.lanes, (index, edge.speed, offset)))
+                lanes.update(dict.fromkeys(edge.lanes, (index, 0, 1, 0.0, offset, edge.speed)))
                 offset += edge.length
-        for row, movement in enumerate(graph.movements):
-            inside = (lane for link in movement.links for lane in link.inside)
-            lanes.update(dict.fromkeys(inside, (self._groups + row, _JUNCTION_SPEED, np.inf)))
         self._lane_index = {lane: index for index, lane in enumerate(lanes)}
-        self._place, self._limit, self._offset = map(np.array, zip(*lanes.values()))
-        self._is_exit = np.isin(self._place, graph.target) & (self._offset < _EXIT_M)
+        table = np.array(list(lanes.values())).T
+        self._lane_flags, self._lane_sizes = table[:3].astype(np.intp, "C"), table[3:].copy()
 
     def reset(self, sumo: Any) -> None:
         self._sumo = sumo
+        # The C functions themselves: libsumo's Python wrappers add a quarter to each call.
+        self._getters = [getattr(sumo._libsumo, f"vehicle_get{name}") for name in _GETTERS]
         self._memory: dict[Any, Any] = {}
         self._pending: dict[str, int] = {}
         self._has_stops = bool(sumo.busstop.getIDCount() or sumo.parkingarea.getIDCount())
-        for light in sumo.trafficlight.getIDList():  # rail signals, and the like
-            if light not in self._stream_at:
-                signals = len(sumo.trafficlight.getRedYellowGreenState(light))
-                self._stream_at[light] = [self._none] * signals
-        self._stream_at[""] = [self._none]
+        self._lookahead.reset(sumo.route.getEdges)
 
-    def read(self, elapsed: float) -> tuple[Traffic, NDArray[np.intp]]:
-        """The traffic, less the signals' counts, and [K] how many wait at each stream."""
+    def read(self, elapsed: float) -> Traffic:
+        """The traffic, with the signals' own counts still at 0."""
         vehicle, movements, groups = self._sumo.vehicle, self._movements, self._groups
-        names = vehicle.getIDList()
+        names, collect = vehicle.getIDList(), np.fromiter
         size = len(names)
-        speed = np.fromiter(map(vehicle.getSpeed, names), np.float64, size)
-        lanes = map(self._lane_index.get, map(vehicle.getLaneID, names), repeat(0))
-        lane = np.fromiter(lanes, np.intp, size)
-        ahead = [lights[0] if lights else _NOWHERE for lights in map(vehicle.getNextTLS, names)]
-        distance = np.array([light[2] for light in ahead], np.float64)
-        stream = self._streams_of(names, ahead)
+        get_speed, get_position, get_lane, get_route, get_index = self._getters
+        speed = collect(map(get_speed, names), np.float64, size)
+        position = collect(map(get_position, names), np.float64, size)
+        lane = collect(map(self._lane_index.get, map(get_lane, names), repeat(0)), np.intp, size)
+        row = collect(map(self._lookahead.__getitem__, map(get_route, names)), np.intp, size)
+        row += collect(map(get_index, names), np.intp, size)
+
+        place, is_inside, is_on_road = self._lane_flags.take(lane, 1)
+        rest, offset, limit = self._lane_sizes.take(lane, 1)
         halted = speed <= HALT_M_S
-        standing = halted.nonzero()[0]
-        if self._has_stops:  # a bus at its stop, or a parked car, waits for no signal
-            stream[[i for i in standing.tolist() if vehicle.isStopped(names[i])]] = self._none
+        row += is_inside
+        row *= is_on_road
+        if self._has_stops:  # a bus at its stop waits for no signal
+            row[[i for i in halted.nonzero()[0].tolist() if vehicle.isStopped(names[i])]] = 0
+        movement, after, distance = self._lookahead.read(row)
+        distance += rest
+        distance -= position
+        position += offset
 
-        movement = self._movement_of[stream]
         kind = _ARRIVALS_S.searchsorted(distance / (speed + 1e-9))
-        kind[standing] = _HALTED
+        kind[halted] = _HALTED
         cell = movement * _CELLS + _BANDS.searchsorted(distance) * 4 + kind
-        cells = np.bincount(cell, minlength=(movements + 1) * _CELLS).reshape(-1, _CELLS)
-        counts = np.zeros((len(Count), movements), np.float32)  # by rows, which are quick to fill
-        np.matmul(_TALLY, cells[:-1].T.astype(np.float32), out=counts[:_PENDING])
-        waiting = np.bincount(stream[halted & (distance <= RANGE_M)], minlength=self._none + 1)
-
-        place = self._place[lane]
-        present = np.empty((2, self._places), np.float32)
-        present[0] = np.bincount(place, minlength=self._places)
-        present[1] = np.bincount(place[standing], minlength=self._places)
-        counts[_INSIDE:_EXIT] = present[:, groups:-1]
-        counts[_EXIT:_BLOCKED] = present.take(self._graph.target, axis=1)
-        near = standing[self._is_exit[lane[standing]]]
-        if len(near):
-            position = [vehicle.getLanePosition(names[i]) for i in near.tolist()]
-            blocking = near[self._offset[lane[near]] + position < _EXIT_M]
-            counts[_BLOCKED] = np.bincount(place[blocking], minlength=groups)[self._graph.target]
-
+        cells = np.bincount(cell, None, (movements + 1) * _CELLS).astype(np.float32)
+        counts = np.zeros((_ROWS, movements), np.float32)  # by rows, which are quick to fill
+        _TALLY.dot(cells.reshape(-1, _CELLS)[:-1].T, counts[:_PENDING])
+        spot = place * 3 + halted + (halted & (position < _EXIT_M))
+        spots = np.bincount(spot, None, 3 * (groups + movements + 1)).astype(np.float32)
+        present = _AT_LEAST.dot(spots.reshape(-1, 3).T)
+        counts[_INSIDE:_EXIT] = present[:2, groups:-1]
+        counts[_EXIT:_PROTECTED] = present.take(self._graph.target, 1)
         if pending := self._sumo.simulation.getPendingVehicles():
-            streams = self._pending_streams(pending)
-            waiting += np.bincount(streams, minlength=self._none + 1)
-            counts[_PENDING] = np.bincount(self._movement_of[streams], minlength=movements + 1)[:-1]
+            self._count_pending(counts, pending)
         if self._kerbs and self._sumo.person.getIDCount():
-            self._count_persons(counts, waiting)
-        traffic = Traffic(
+            self._count_persons(counts)
+        return Traffic(
             self._graph,
             self._sumo,
             self._memory,
             elapsed,
             counts.T,
-            present[:, :groups],
+            present[:2, :groups],
             names,
             speed,
-            self._limit[lane],
+            limit,
             place,
+            position,
             movement,
+            after,
             distance,
         )
-        return traffic, waiting[:-1]
 
-    def _streams_of(self, names: tuple[str, ...], ahead: list[Any]) -> NDArray[np.intp]:
-        stream_at = self._stream_at
-        stream = np.array([stream_at[light[0]][light[1]] for light in ahead], np.intp)
-        if self._has_shared:
-            for index in (stream == _SHARED).nonzero()[0].tolist():
-                stream[index] = self._by_route(names[index], ahead[index])
-        return stream
-
-    def _by_route(self, name: str, light: Any) -> int:
-        """Several movements share this signal, so only the route tells which is the vehicle's."""
-        streams = self._streams.on_signal[light[:2]]
-        if light[2] <= RANGE_M:
-            links = (self._graph.movements[self._movement_of[s]].links[0] for s in streams)
-            by_turn = {(link.from_edge, link.to_edge): s for link, s in zip(links, streams)}
-            vehicle = self._sumo.vehicle
-            for turn in pairwise(vehicle.getRoute(name)[max(0, vehicle.getRouteIndex(name)) :]):
-                if turn in by_turn:
-                    return by_turn[turn]
-        return streams[0]
-
-    def _pending_streams(self, pending: tuple[str, ...]) -> NDArray[np.intp]:
+    def _count_pending(self, counts: Floats, pending: tuple[str, ...]) -> None:
+        """Under overload there are thousands, so each one's route is asked for only once."""
         known = self._pending
-        if fresh := tuple(name for name in pending if name not in known):
-            ahead = [(*self._sumo.vehicle.getNextTLS(name), _NOWHERE)[0] for name in fresh]
-            known.update(zip(fresh, self._streams_of(fresh, ahead).tolist()))
-        return np.fromiter(map(known.__getitem__, pending), np.intp, len(pending))
+        for name in pending:
+            if name not in known:
+                known[name] = self._lookahead[self._sumo.vehicle.getRouteID(name)]
+        rows = np.fromiter(map(known.__getitem__, pending), np.intp, len(pending))
+        counts[_PENDING] = np.bincount(self._lookahead.read(rows)[0], None, self._movements + 1)[
+            :-1
+        ]
 
-    def _count_persons(self, counts: Floats, waiting: NDArray[np.intp]) -> None:
+    def _count_persons(self, counts: Floats) -> None:
         for kerb in self._kerbs:
             for person in self._sumo.edge.getLastStepPersonIDs(kerb):
-                if streams := self._streams.of_crossing.get(self._sumo.person.getNextEdge(person)):
-                    waiting[streams] += 1
-                    counts[[Count.HALTED, Count.HALTED_15], self._movement_of[streams[0]]] += 1
+                if (row := self._crossings.get(self._sumo.person.getNextEdge(person))) is not None:
+                    counts[[Count.HALTED, Count.HALTED_15], row] += 1

@@ -21,9 +21,18 @@ _GONE_M_S = 5.5  # or, once it is held, than this: one that has only just set of
 _CREEP_M_S, _PATIENCE_MS = 0.5, 3000  # but not if nobody there has been this fast for this long.
 _NEVER = np.inf
 _MAX_CACHED = 4096  # per light; crossings make the number of states all but endless
-_HALTED, _MOVING_15, _PROTECTED, _RED_WAIT, _STALLED, _PHASE_AGE, _PHASE = (
+_HALTED, _PENDING, _MOVING_15, _PROTECTED, _RED_WAIT, _STALLED, _PHASE_AGE, _PHASE = (
     int(Count[name])
-    for name in ("HALTED", "MOVING_15", "PROTECTED", "RED_WAIT", "STALLED", "PHASE_AGE", "PHASE")
+    for name in (
+        "HALTED",
+        "PENDING",
+        "MOVING_15",
+        "PROTECTED",
+        "RED_WAIT",
+        "STALLED",
+        "PHASE_AGE",
+        "PHASE",
+    )
 )
 
 
@@ -42,8 +51,9 @@ class _Light:
 class Signals:
     """All controlled junctions. Python runs only where a signal changes; the rest is numpy."""
 
-    def __init__(self, graph: ControlGraph, streams: Streams) -> None:
-        self._graph, self._streams = graph, streams
+    def __init__(self, graph: ControlGraph) -> None:
+        self._graph = graph
+        self._streams = streams = Streams(graph)
         self._lights = [_light(graph, streams, index) for index in range(len(graph.junctions))]
         self._interlocks = Interlocks.of(graph)
         self._with_crossings = [i for i, light in enumerate(self._lights) if light.crossings]
@@ -63,17 +73,17 @@ class Signals:
         self._service = np.zeros((2, len(self._graph.movements)), np.float32)  # protected, yielding
         self._stalled = np.zeros(len(self._graph.movements), np.float32)  # s
         self._at_red = np.zeros(len(self._streams), bool)  # and some phase would serve it
-        self._waiting = np.zeros(len(self._streams), np.intp)
+        self._waiting = np.zeros(len(self._streams), np.float32)
         self._waited = np.zeros(len(self._streams), np.float32)  # s
         for index, light in enumerate(self._lights):
             light.state = "r" * light.junction.light.signals
             self._aim(index, light, self._wanted(light, 0))
             self._show(light.id, light.state)
 
-    def observe(self, traffic: Traffic, waiting: Indices) -> NDArray[np.int8]:
+    def observe(self, traffic: Traffic) -> NDArray[np.int8]:
         """Fill in the signals' own counts, and return the joined action mask."""
         graph, counts, elapsed = self._graph, traffic.counts.T, traffic.elapsed
-        self._waiting = waiting
+        self._waiting = waiting = (counts[_HALTED] + counts[_PENDING]).take(self._streams.movement)
         self._waited = (self._waited + elapsed) * np.logical_and(waiting, self._at_red)
         counts[_PROTECTED:_RED_WAIT] = self._service
         counts[_RED_WAIT] = np.maximum.reduceat(self._waited, self._streams.starts)
@@ -81,11 +91,11 @@ class Signals:
         is_stalled &= counts[_MOVING_15] == 0
         counts[_STALLED] = self._stalled = (self._stalled + elapsed) * is_stalled
         age = self._simulation.now - self._green_since
-        counts[_PHASE_AGE] = (np.maximum(age, 0) / 1000)[graph.junction_of]
-        counts[_PHASE] = self._phase[graph.junction_of]
+        counts[_PHASE_AGE] = (np.maximum(age, 0) / 1000).take(graph.junction_of)
+        counts[_PHASE] = self._phase.take(graph.junction_of)
 
         self._free = age >= self._min_green
-        mask: NDArray[np.bool_] = self._free[self._junction_of_phase]
+        mask: NDArray[np.bool_] = self._free.take(self._junction_of_phase)
         mask[graph.phase_starts + self._phase] = True
         self._mask = mask
         self._restricted: list[int] = []  # junctions that are free to change, but not to any phase
@@ -196,8 +206,10 @@ class Signals:
 
     def _speeds(self, lanes: tuple[str, ...]) -> Iterator[float]:
         """The mean speed on each of the lanes that holds a vehicle."""
-        lane = self._simulation.sumo.lane
-        return map(lane.getLastStepMeanSpeed, filter(lane.getLastStepVehicleNumber, lanes))
+        sumo = self._simulation.sumo._libsumo  # as in the sensor
+        return map(
+            sumo.lane_getLastStepMeanSpeed, filter(sumo.lane_getLastStepVehicleNumber, lanes)
+        )
 
 
 def _light(graph: ControlGraph, streams: Streams, index: int) -> _Light:

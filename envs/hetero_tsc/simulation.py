@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -30,16 +31,18 @@ _FIXED_OPTIONS = {
     "time-to-teleport.bidi": "-1",
     "time-to-teleport.ride": "-1",
     "max-depart-delay": "-1",
-    "collision.action": "warn",
-    "tripinfo-output.write-unfinished": "true",
-    "tripinfo-output.write-undeparted": "true",
-    "device.tripinfo.probability": "1",
+    "collision.action": "none",  # the default would teleport, and "warn" only costs time
     "random": "false",
     "no-step-log": "true",
     "no-warnings": "true",
     "duration-log.disable": "true",
     "xml-validation": "never",
     "xml-validation.routes": "never",
+}
+_EVERY_TRIP = {
+    "tripinfo-output.write-unfinished": "true",
+    "tripinfo-output.write-undeparted": "true",
+    "device.tripinfo.probability": "1",
 }
 _SAFETY = {"statistic-output": "statistics.xml", "collision-output": "collisions.xml"}
 _OURS = "hetero-tsc."  # keeps our records apart from the scenario's own outputs
@@ -50,12 +53,23 @@ def is_free() -> bool:
     return not libsumo().simulation.isLoaded()
 
 
+@dataclass(frozen=True)
+class Records:
+    """What to keep of an episode. Each costs time, and the last two include the first."""
+
+    trips: bool = False  # enough for delay and throughput
+    monitor: bool = False  # the metrics that need a look at every second
+    outputs: Path | None = None  # a folder for SUMO's own records
+
+    def __bool__(self) -> bool:
+        return bool(self.trips or self.monitor or self.outputs)
+
+
 class Simulation:
     """Starts SUMO on a scenario. ``now``, ``start`` and ``end`` are in ms.
 
-    ``monitor`` adds the metrics that need a look at every second. ``outputs`` is a folder for
-    SUMO's records. ``programs`` are ``<tlLogic>`` elements to load last, and ``taken`` the lights
-    that the scenario's timetables must no longer switch.
+    ``programs`` are ``<tlLogic>`` elements to load last, and ``taken`` the lights that the
+    scenario's timetables must no longer switch.
     """
 
     def __init__(
@@ -63,16 +77,15 @@ class Simulation:
         scenario: Scenario,
         config: EnvConfig,
         seed: int,
+        records: Records,
         *,
-        monitor: bool = False,
-        outputs: Path | None = None,
         programs: Sequence[Any] = (),
         taken: Sequence[str] = (),
     ) -> None:
         if not is_free():
             raise SimulationError("this process already runs a SUMO simulation")
         self.sumo = libsumo()
-        self._outputs = outputs
+        self._outputs = records.outputs
         self._scratch = Scratch()
         self._step = self.sumo.simulation.step
         self._errors = (self.sumo.TraCIException, self.sumo.FatalTraCIError)
@@ -84,12 +97,12 @@ class Simulation:
 
         demand_rng, fill_rng = np.random.default_rng(seed).spawn(2)
         options = self._inputs(scenario, config, demand_rng, programs, taken)
-        options |= self._records(monitor) | {"seed": seed % 2**31}
+        options |= self._recording(records) | {"seed": seed % 2**31}
         self._stop = weakref.finalize(self, _stop, os.getpid(), self._scratch)
         with self._reporting():
             self.sumo.start(["sumo", *(f"--{name}={value}" for name, value in options.items())])
             _fill(self.sumo, scenario, config, fill_rng)
-        self._monitor = Monitor(self.sumo, scenario, self.now) if monitor else None
+        self._monitor = Monitor(self.sumo, scenario, self.now) if records.monitor else None
 
     def advance(self, until: int) -> None:
         """Run on to ``until`` (ms)."""
@@ -165,17 +178,19 @@ class Simulation:
             "scale": scale,
         }
 
-    def _records(self, monitor: bool) -> dict[str, object]:
+    def _recording(self, records: Records) -> dict[str, object]:
         # SUMO puts the prefix between a file's folder and its name. Climbing to the root from
         # there sends every output, even a detector's in an additional file, to our scratch.
         folder = self._scratch.path
         options: dict[str, object] = {
             "output-prefix": "../" * 48 + folder.relative_to(folder.anchor).as_posix() + "/",
-            "tripinfo-output": self._record("tripinfo.xml"),
         }
-        if monitor:
+        if records:
+            options["tripinfo-output"] = self._record("tripinfo.xml")
+            options |= _EVERY_TRIP
+        if records.monitor:
             options |= {option: self._record(name) for option, name in _SAFETY.items()}
-            options["collision.check-junctions"] = "true"
+            options |= {"collision.action": "warn", "collision.check-junctions": "true"}
         return options
 
     def _record(self, name: str) -> Path:

@@ -1,11 +1,9 @@
 """Streams: the links of one movement on one signal, the unit that waits and gets green."""
 
-from collections import defaultdict
 from itertools import pairwise
 
 import numpy as np
 
-from hetero_phasegen import CROSSING
 from hetero_tsc.graph import ControlGraph
 
 
@@ -26,14 +24,6 @@ class Streams:
             np.array([[state[signal] != "r" for signal in self.signal[own]] for state in j.phases])
             for j, own in zip(graph.junctions, self.of_junction)
         ]
-        self.on_signal: dict[tuple[str, int], list[int]] = defaultdict(list)
-        self.of_crossing: dict[str, list[int]] = defaultdict(list)  # by the crossing's edge
-        for stream, (row, signal) in enumerate(pairs):
-            movement = graph.movements[row]
-            if movement.turn == CROSSING:
-                self.of_crossing[movement.links[0].lane.rpartition("_")[0]].append(stream)
-            else:
-                self.on_signal[graph.ids[movement.junction], signal].append(stream)
 
     def __len__(self) -> int:
         return len(self.movement)

@@ -68,7 +68,9 @@ class Traffic:
     speed: NDArray[np.float64]  # [V] m/s
     speed_limit: NDArray[np.float64]  # [V] m/s
     lane_group: Indices  # [V]; L or more where the vehicle is on none
+    position: NDArray[np.float64]  # [V] m along that LaneGroup
     movement: Indices  # [V] at its next light; M where that is not controlled, or there is none
+    movement_after: Indices  # [V] the same, at the light after that
     distance: NDArray[np.float64]  # [V] m to that light
 
     def once(self, build: Callable[[ControlGraph], T]) -> T:

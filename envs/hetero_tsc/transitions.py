@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-import numpy as np
-
 from hetero_phasegen import CROSSING, Junction
 from hetero_tsc.graph import millis, whole_steps
 
@@ -28,7 +26,6 @@ def plan_transition(junction: Junction, shown: str, target: str, step_length: fl
     """
     links = junction.light.links
     losing = {i for i, change in enumerate(zip(shown, target)) if change in _LOSSES}
-    gaining = [(target[link.signal], shown[link.signal]) in _LOSSES for link in links]
     crossings = [link for link in links if link.turn == CROSSING and link.signal in losing]
     yellow, clearance = millis(junction.yellow), millis(junction.yellow + junction.all_red)
     walk = max((link.length for link in crossings), default=0.0) / WALKING_SPEED
@@ -36,14 +33,16 @@ def plan_transition(junction: Junction, shown: str, target: str, step_length: fl
     ends = dict.fromkeys(losing, lead) | {link.signal: 0 for link in crossings}
 
     def state_at(time: int) -> str:
-        return "".join(
-            colour if i not in ends or time < ends[i] else "y" if time < ends[i] + yellow else "r"
-            for i, colour in enumerate(shown)
-        )
+        colours = list(shown)
+        for signal, end in ends.items():
+            if time >= end:
+                colours[signal] = "y" if time < end + yellow else "r"
+        return "".join(colours)
 
     times = {*ends.values(), *(end + yellow for end in ends.values()), lead + clearance}
     stages = tuple((state_at(time), until - time) for time, until in pairwise(sorted(times)))
-    in_the_way = junction.light.foes[np.array(gaining)].any(axis=0)
+    gaining = [(target[link.signal], shown[link.signal]) in _LOSSES for link in links]
+    in_the_way = junction.light.foes.dot(gaining)
     closed = {
         lane: is_foe
         for link, is_foe in zip(links, in_the_way.tolist())

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,7 +77,7 @@ class Junction:
     def id(self) -> str:
         return self.light.id
 
-    @property
+    @cached_property
     def serves(self) -> NDArray[np.int8]:
         """[phases, movements]: the paper's A_j, which does not tell `G` from `g`."""
         return self.incidence[:, 0::2] | self.incidence[:, 1::2]

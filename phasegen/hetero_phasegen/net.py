@@ -28,6 +28,7 @@ class Turn:
     from_edge: str
     to_edge: str
     light: str  # "" where no traffic light controls it
+    length: float  # m within the junction
     is_turnaround: bool
     takes_cars: bool
 
@@ -71,6 +72,7 @@ class Net:
     edges: dict[str, Edge]
     other_edges: frozenset[str]  # footways, closed roads and district connectors
     turns: tuple[Turn, ...]
+    inner_lanes: dict[str, float]  # a lane within a junction -> m from its start to the far side
     lights: dict[str, Light]
     left_hand: bool
     skipped: dict[str, str]  # light id -> why it is left to SUMO

@@ -103,9 +103,17 @@ class _Parser:
         }
         for name in self.programs.keys() - lights.keys() - skipped.keys():
             skipped[name] = "its program controls no link"
-        turns = tuple(_turns(net, edges, lights))
+        inner = {
+            lane.getID(): _length_onward(net, lane.getID())
+            for edge in net.getEdges()
+            if edge.getFunction() == "internal"
+            for lane in edge.getLanes()
+        }
+        turns = tuple(_turns(net, edges, lights, inner))
         others = frozenset(self.edge_ids - edges.keys())
-        return Net(edges, others, turns, lights, self.left_hand, dict(sorted(skipped.items())))
+        return Net(
+            edges, others, turns, inner, lights, self.left_hand, dict(sorted(skipped.items()))
+        )
 
     def _light(self, net: Any, name: str, nodes: list[Node]) -> Light:
         found = [
@@ -152,7 +160,9 @@ def _edge(edge: Any) -> Edge | None:
     )
 
 
-def _turns(net: Any, edges: dict[str, Edge], lights: dict[str, Light]) -> Iterator[Turn]:
+def _turns(
+    net: Any, edges: dict[str, Edge], lights: dict[str, Light], inner: dict[str, float]
+) -> Iterator[Turn]:
     for name in edges:
         for target, connections in net.getEdge(name).getOutgoing().items():
             if target.getID() in edges:
@@ -164,7 +174,14 @@ def _turns(net: Any, edges: dict[str, Edge], lights: dict[str, Light]) -> Iterat
                     for part in connections
                 )
                 is_turnaround = connections[0].getDirection() in "tT"
-                yield Turn(name, target.getID(), light, is_turnaround, takes_cars)
+                length = inner.get(connections[0].getViaLaneID(), 0.0)
+                yield Turn(name, target.getID(), light, length, is_turnaround, takes_cars)
+
+
+def _length_onward(net: Any, name: str) -> float:
+    lane = net.getLane(name)
+    onward = [_length_onward(net, via) for c in lane.getOutgoing() if (via := c.getViaLaneID())]
+    return float(lane.getLength() + sum(onward[:1]))
 
 
 def _requests(net: Any, node: Node) -> list[Connection]:

@@ -36,7 +36,7 @@ def test_the_shipped_weights_are_small_and_saw_generated_networks_only():
 
 
 def test_a_policy_refuses_features_that_it_was_not_trained_on(grid):
-    with pytest.raises(InputError, match="trained on the 'default' features.*'paper'"):
+    with pytest.raises(InputError, match=r"trained on the 'default' features.*'paper'"):
         load_policy().reset(hetero_tsc.parallel_env(grid, preset="paper").graph)
 
 

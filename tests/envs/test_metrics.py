@@ -78,6 +78,6 @@ def test_delay_is_given_per_mode(with_crossings, tmp_path):
 
 
 def test_the_paper_preset_starts_with_cars_on_the_road(grid):
-    env = hetero_tsc.parallel_env(grid, preset="paper", demand_scale=0.001, duration=5)
+    env = hetero_tsc.parallel_env(grid, preset="paper", demand_scale=0.001, duration=5, trips=True)
     assert env.reset(seed=0)[1]["r1c1"]["time"] == 15
     assert 0.06 <= env.metrics().vehicles * 8 / 13_504 <= 0.081

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import hetero_tsc
-from helpers import play, write_config, write_routes
+from helpers import run, write_config, write_routes
 from hetero_agents import RandomAgent
 from hetero_tsc import Count, default_reward, paper_features, paper_reward
 
@@ -47,7 +47,7 @@ def test_counts_match_a_vehicle_by_vehicle_tally(grid):
         seen[:] += traffic.counts.sum(axis=0)
         return default_reward(traffic)
 
-    play(hetero_tsc.parallel_env(grid, reward=check, duration=300, demand_scale=2.5), RandomAgent())
+    run(grid, RandomAgent(), reward=check, duration=300, demand_scale=2.5)
     assert seen.all()
 
 

@@ -1,0 +1,83 @@
+"""How fast training runs, how soon it pays, and the two backends of the segment reductions."""
+
+import csv
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from statistics import fmean, median
+
+from benchmarks.speed.common import Row, afresh, timed
+
+from hetero_tsc.scratch import Scratch
+
+_COMMAND = (sys.executable, "-m", "hetero_bench")
+_PAPERS_MIX = ("grid:5x2", "grid:3x3", "grid:4x4", "grid:5x3", "grid:5x5")
+
+
+def _train(out: Path, *arguments: str) -> float:
+    """Run the command, and return the peak of its and its workers' resident memory, in GB."""
+    peak = 0
+    command = [*_COMMAND, "train", *arguments, "--demand-scale", "0.7", "--out", str(out)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(OSError):
+                lists = Path(f"/proc/{process.pid}/task").glob("*/children")
+                pids = [process.pid, *(pid for file in lists for pid in file.read_text().split())]
+                pages = (Path(f"/proc/{pid}/statm").read_text().split()[1] for pid in pids)
+                peak = max(peak, sum(map(int, pages)))
+            time.sleep(0.25)
+    if process.returncode:
+        raise SystemExit(f"{' '.join(command)} failed")
+    return peak * 4096 / 1e9
+
+
+def train() -> Iterator[Row]:
+    scratch = Scratch()
+    memory = _train(scratch.path, *_PAPERS_MIX, "--iterations", "20")
+    with (scratch.path / "curves.csv").open() as stream:
+        *_, last = csv.DictReader(stream)
+    rate = float(last["samples"]) / float(last["seconds"])
+    yield "training on the paper's grid mix, from the start", f"{rate:,.0f} decisions/s", "≥ 3,000"
+    yield "its peak memory, workers included", f"{memory:.2f} GB", "< 3 GB"
+
+
+def learn() -> Iterator[Row]:
+    scratch = Scratch()
+    run, results = scratch.path / "run", scratch.path / "results.json"
+    _train(run, "grid:3x3", "grid:4x4", "grid:5x2", "--minutes", "5")
+    options = ("--demand-scale", "0.7", "--agents", f"{run},max-pressure", "--json", str(results))
+    subprocess.run([*_COMMAND, "compare", "grid:6x6", *options], check=True, capture_output=True)
+    delays = [record["delay_s"] for record in json.loads(results.read_text())]
+    result = f"{fmean(delays[:3]):.1f} s against {fmean(delays[3:]):.1f} s"
+    yield "delay on grid:6x6 after 5 min, against max pressure", result, "less"
+
+
+def scatter() -> Iterator[Row]:
+    for backend, seconds in afresh(_segment_times).items():
+        yield (
+            f"segment sum of 60,000 × 64, forward and back, {backend}",
+            f"{1e3 * seconds:.1f} ms",
+            "",
+        )
+
+
+def _segment_times() -> dict[str, float]:
+    import torch
+
+    from hetero_agents import segments
+
+    values = torch.randn(60_000, 1, 64, requires_grad=True)
+    index = torch.arange(60_000) // 3
+
+    def once() -> None:
+        torch.autograd.grad(segments.segment_sum(values, index, 20_000).sum(), values)
+
+    times = {}
+    for backend in dict.fromkeys((segments.scatter, None)):
+        segments.scatter = backend
+        times["torch-scatter" if backend else "torch"] = median(timed(once) for _ in range(30))
+    return times

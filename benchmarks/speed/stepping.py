@@ -1,0 +1,198 @@
+"""The cost of a step: over bare libsumo, beside sumo-rl, and through each view."""
+
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.util import find_spec
+from itertools import islice, product
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from benchmarks.speed.common import Row, afresh, resco, timed
+
+import hetero_tsc
+from hetero_agents import Agent, GymAdapter, MaxPressure, RandomAgent
+from hetero_bench.audit import read_states
+from hetero_tsc import Scenario
+from hetero_tsc.scratch import Scratch
+from hetero_tsc.tools import libsumo
+
+TARGETS = {"cologne8": 1.3, "grid4x4": 1.3, "ingolstadt21": 1.15}
+_PEER_SETTINGS = {"phases": "native", "yellow": 3, "all_red": 0, "duration": 900}
+Changes = list[tuple[float, str, str]]  # time, light, state
+
+
+@dataclass
+class Recording:
+    """An episode, to be run again with the agent's time left out."""
+
+    scenario: Scenario
+    settings: dict[str, Any]
+    ids: list[str]
+    actions: list[Any]
+    changes: Changes
+    vehicles: int  # on the road at the end: a replay that differs is not the same traffic
+
+
+def record(net: Path, agent: Agent | None = None, **settings: Any) -> Recording:
+    scratch, scenario, actions = Scratch(), hetero_tsc.load_scenario(net), []
+    env = hetero_tsc.SignalEnv(scenario, outputs=scratch.path, **settings)
+    observation, _ = env.reset(seed=0)
+    act, is_over = GymAdapter(agent or MaxPressure(), env.graph), False
+    while not is_over:
+        actions.append(act(observation))
+        observation, _, _, is_over, _ = env.step(actions[-1])
+    vehicles = libsumo().vehicle.getIDCount()
+    env.close()
+    changes = _changes(scratch.path / "tls_states.xml")
+    return Recording(scenario, settings, env.graph.ids, actions, changes, vehicles)
+
+
+def _changes(tls_states: Path) -> Changes:
+    histories = read_states(tls_states).items()
+    return sorted((at, light, state) for light, history in histories for at, state in history)
+
+
+def bare(recording: Recording) -> float:
+    """Seconds that libsumo alone takes to show the same states, with no output and no reads."""
+    sumo, scenario = libsumo(), recording.scenario
+    options = "--seed=0", "--time-to-teleport=-1", "--collision.action=none", "--no-warnings"
+    sumo.start(["sumo", "-c", scenario.name, *options])
+    step, show = sumo.simulation.step, sumo.trafficlight.setRedYellowGreenState
+    now, began = scenario.begin, time.perf_counter()
+    for at, light, state in recording.changes:
+        if at > now:
+            step(now := at)
+        show(light, state)
+    step(scenario.begin + 5 * len(recording.actions))
+    seconds = time.perf_counter() - began
+    assert sumo.vehicle.getIDCount() == recording.vehicles, "the replay has other traffic"
+    sumo.close()
+    return seconds
+
+
+def ours(recording: Recording, view: str = "gymnasium") -> float:
+    return next(episodes(recording, view))
+
+
+def episodes(recording: Recording, view: str) -> Iterator[float]:
+    """Seconds for each of one env's episodes. The first also fills its tables of routes."""
+    actions, settings = recording.actions, {**recording.settings, "worker": view == "worker"}
+    if view == "pettingzoo":
+        env: Any = hetero_tsc.parallel_env(recording.scenario, **settings)
+        actions = [dict(zip(recording.ids, action.tolist())) for action in actions]
+    else:
+        env = gym.make("HeteroTSC-v0", net=recording.scenario, **settings)
+    while True:
+        env.reset(seed=0)
+        began = time.perf_counter()
+        for action in actions:
+            env.step(action)
+        seconds = time.perf_counter() - began
+        env.close()
+        yield seconds
+
+
+def sumo_rl(recording: Recording, with_libsumo: bool, tls_states: Path | None) -> tuple[float, int]:
+    """Seconds for the same actions at its defaults, and the vehicles at the end."""
+    import sumo  # sets SUMO_HOME, which sumo-rl needs
+
+    os.environ["SUMO_HOME"] = sumo.SUMO_HOME
+    if with_libsumo:
+        os.environ["LIBSUMO_AS_TRACI"] = "quiet"
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    from sumo_rl import SumoEnvironment
+
+    scenario, more = recording.scenario, "--no-step-log --collision.action=none"
+    if tls_states:
+        event = f'<timedEvent type="SaveTLSStates" dest="{tls_states}"/>'
+        tls_states.with_name("save.xml").write_text(f"<additional>{event}</additional>")
+        more += f" -a {tls_states.with_name('save.xml')}"
+    env = SumoEnvironment(
+        *(str(scenario.net_file), str(scenario.routes[0])),
+        begin_time=int(scenario.begin),
+        yellow_time=3,
+        sumo_seed=0,
+        sumo_warnings=False,
+        additional_sumo_cmd=more,
+    )
+    env.reset()
+    sizes = [env.traffic_signals[light].num_green_phases for light in recording.ids]
+    actions = [dict(zip(recording.ids, (action % sizes).tolist())) for action in recording.actions]
+    seconds = timed(lambda: [env.step(action) for action in actions])
+    vehicles = env.sumo.vehicle.getIDCount()
+    env.close()
+    return seconds, vehicles
+
+
+def step() -> Iterator[Row]:
+    """A good controller keeps few cars on the road, and so shows our fixed cost at its worst."""
+    agents = {"max pressure": MaxPressure, "random": RandomAgent}
+    for (name, target), label in product(TARGETS.items(), agents):
+        recording = record(resco(name), agents[label](), duration=1800)
+        rounds = [(*islice(episodes(recording, "gymnasium"), 2), bare(recording)) for _ in range(3)]
+        first, again, floor = np.median(rounds, axis=0)
+        ratios = f"{first / floor:.2f}×, repeated {again / floor:.2f}×"
+        result = f"{ratios} (bare: {1000 * floor / len(recording.actions):.2f} ms)"
+        yield f"step over bare SUMO, {name}, {label}", result, f"≤ {target}×"
+
+
+def peers() -> Iterator[Row]:
+    if not find_spec("sumo_rl"):
+        yield "beside sumo-rl", "not measured: install the peers extra", ""
+        return
+    for name in TARGETS:
+        recording, scratch = record(resco(name), **_PEER_SETTINGS), Scratch()
+        _, vehicles = afresh(sumo_rl, recording, True, states := scratch.path / "states.xml")
+        theirs = Recording(
+            recording.scenario, {}, [], recording.actions, _changes(states), vehicles
+        )
+        rounds = [
+            (
+                ours(recording),
+                bare(recording),
+                afresh(sumo_rl, recording, True, None)[0],
+                bare(theirs),
+            )
+            for _ in range(3)
+        ]
+        our, our_floor, their, their_floor = np.median(rounds, axis=0)
+        share = (our - our_floor) / (their - their_floor)
+        ratios = f"{our / our_floor:.2f}× against {their / their_floor:.2f}×"
+        yield f"overhead over sumo-rl's (libsumo), {name}", f"{share:.2f} ({ratios})", "≤ 0.5"
+        traci, _ = afresh(sumo_rl, recording, False, None)
+        yield f"steps over sumo-rl's (TraCI), {name}", f"{traci / our:.1f}×", "≥ 5×"
+
+
+def views() -> Iterator[Row]:
+    recording, names = (
+        record(resco("ingolstadt21"), duration=1200),
+        ("gymnasium", "pettingzoo", "worker"),
+    )
+    seconds = np.median([[ours(recording, view) for view in names] for _ in range(3)], axis=0)
+    each = ", ".join(f"{1000 * s / len(recording.actions):.2f}" for s in seconds)
+    spread = seconds.max() / seconds.min() - 1
+    yield "Gymnasium, PettingZoo, worker; ingolstadt21", f"{spread:.0%} ({each} ms)", "≤ 10%"
+
+
+def vector() -> Iterator[Row]:
+    for name in ("ingolstadt21", "cologne8"):
+        recording = record(resco(name), duration=1200)
+        gains = [2 * ours(recording) / _two_at_once(recording) for _ in range(5)]
+        yield f"two envs over one, {name}", f"{median(gains):.2f}×", "≥ 1.7×"
+
+
+def _two_at_once(recording: Recording) -> float:
+    envs = gym.make_vec("HeteroTSC-v0", num_envs=2, net=recording.scenario, **recording.settings)
+    envs.reset(seed=[0, 0])  # the actions suit this traffic only
+    actions = [np.stack([action, action]) for action in recording.actions]
+    began = time.perf_counter()
+    for action in actions:
+        envs.step(action)
+    seconds = time.perf_counter() - began
+    envs.close()
+    return seconds
