@@ -7,6 +7,8 @@ from hetero_agents.agent import Agent, GymAdapter, JointAgent
 from hetero_agents.blind import FixedTime, RandomAgent
 from hetero_agents.config import TrainConfig
 from hetero_agents.incidence import Incidence
+from hetero_agents.paper import PaperFixedTime, PaperMaxPressure, PaperQueue
+from hetero_agents.places import checkpoint_file
 from hetero_agents.rules import AdvancedMaxPressure, Anticipatory, MaxPressure, Queue, ScoringAgent
 
 if TYPE_CHECKING:
@@ -22,11 +24,15 @@ __all__ = [
     "Incidence",
     "JointAgent",
     "MaxPressure",
+    "PaperFixedTime",
+    "PaperMaxPressure",
+    "PaperQueue",
     "Policy",
     "Queue",
     "RandomAgent",
     "ScoringAgent",
     "TrainConfig",
+    "checkpoint_file",
     "load_policy",
     "train",
 ]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,10 @@ import torch
 from torch import Tensor
 
 from hetero_agents.model import ModelConfig, MovementGNN
+from hetero_agents.places import checkpoint_file
 from hetero_tsc import HeteroError, InputError, write_whole
 
 FORMAT_VERSION = 1
-POLICY_FILE = "policy.safetensors"
 _KEY = "hetero_tsc"
 _EXTRA = "extra/"
 
@@ -41,9 +42,8 @@ def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
     write_whole(path, safetensors.torch.save(tensors, {_KEY: json.dumps(header)}))
 
 
-def load_checkpoint(path: Path) -> Checkpoint:
-    """``path`` is a checkpoint, or the folder of a training run."""
-    path = path / POLICY_FILE if path.is_dir() else path
+def load_checkpoint(name: str | os.PathLike[str]) -> Checkpoint:
+    path = checkpoint_file(name)
     if not path.is_file():
         raise InputError(f"there is no checkpoint at {path}")
     try:

@@ -1,7 +1,6 @@
 """The GNN as an Agent."""
 
 import os
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -13,8 +12,6 @@ from hetero_agents.incidence import Incidence
 from hetero_agents.model import MovementGNN
 from hetero_agents.topology import Topology, Wiring
 from hetero_tsc import ControlGraph, InputError, Observation
-
-PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
 
 
 class Policy(JointAgent):
@@ -60,5 +57,5 @@ def load_policy(
     path: str | os.PathLike[str] = "pretrained", sample: bool = False, seed: int = 0
 ) -> Policy:
     """The shipped weights, a checkpoint, or the folder of a training run."""
-    checkpoint = load_checkpoint(PRETRAINED if path == "pretrained" else Path(path).expanduser())
+    checkpoint = load_checkpoint(path)
     return Policy(checkpoint.model, checkpoint.features, sample, seed)

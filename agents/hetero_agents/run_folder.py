@@ -11,11 +11,11 @@ from filelock import FileLock, Timeout
 from tensorboardX import SummaryWriter
 
 from hetero_agents.checkpoint import (
-    POLICY_FILE,
     Checkpoint,
     load_checkpoint,
     save_checkpoint,
 )
+from hetero_agents.places import POLICY_FILE
 from hetero_tsc import InputError, write_whole
 
 CURVES = (

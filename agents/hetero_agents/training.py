@@ -41,10 +41,11 @@ def train(
     workers: int | None = None,
     device: str = "auto",
     report: Report = lambda progress, row: None,
-) -> None:
+) -> int:
     """Train on ``nets`` into the folder ``out``, or carry on with the run that is there.
 
     ``report`` gets the share of the budget spent and the curves' new row after each iteration.
+    Returns the number of samples that the run has seen in all.
     """
     started, config, env = time.monotonic(), config or TrainConfig(), env or EnvConfig()
     device = _device(device)
@@ -68,6 +69,7 @@ def train(
                 run.save(state, row)
                 report(config.progress(done["iteration"], done["seconds"]), row)
             run.save_policy(state)  # in case the last run was killed between its two files
+            return int(done["samples"])
 
 
 def _iterate(

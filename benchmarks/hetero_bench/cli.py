@@ -1,6 +1,5 @@
 """The ``hetero-tsc`` command."""
 
-import re
 import signal
 import sys
 from pathlib import Path
@@ -12,21 +11,20 @@ import hetero_agents
 from hetero_agents import TrainConfig
 from hetero_bench import comparison, options
 from hetero_bench.destinations import check_json, check_writable, write_json
-from hetero_bench.names import AGENTS
+from hetero_bench.names import AGENTS, expand_nets
 from hetero_bench.options import COUNT, PATH, env_config, settings_of, stacked, take
 from hetero_bench.phase_listing import describe, print_phases
-from hetero_bench.terminal import progress_bar
+from hetero_bench.sweep.runner import sweep
+from hetero_bench.terminal import progress_bar, training_progress
 from hetero_tsc import (
     OVERPASS_URL,
     EnvConfig,
     HeteroError,
-    InputError,
     control_graph,
     import_map,
     load_scenario,
 )
 
-_MAX_NETS = 10_000
 _comparing = stacked(
     click.option(
         "--agents",
@@ -72,8 +70,8 @@ def compare(net: str, routes: str | None, **given: Any) -> None:
 
 def _compare(net: str, routes: str | None, given: dict[str, Any]) -> None:
     sys.path.append(str(Path.cwd()))  # where a user's module:Class is likely to be
-    chosen = comparison.Comparison(**take(comparison.Comparison, given))
-    comparison.compare(net, routes, env_config(given), chosen)
+    config = env_config(given)
+    comparison.compare(net, routes, config, comparison.Comparison(**given))
 
 
 @cli.command()
@@ -108,36 +106,23 @@ def train(nets: tuple[str, ...], out: Path, **given: Any) -> None:
     env, preset = env_config(given), given.pop("preset")
     config = TrainConfig.of(preset, **take(TrainConfig, given))
     check_writable(out)
-    rows = []
-    with progress_bar() as bar:
-        task = bar.add_task("Loading", total=1)
-
-        def report(progress: float, row: dict[str, float]) -> None:
-            rows.append(row)
-            line = (
-                f"iteration {row['iteration']:.0f}: delay {row['delay_s']:.1f} s, "
-                f"reward {row['reward']:.3g}, {row['samples_per_s']:.0f} decisions/s"
-            )
-            bar.update(task, completed=progress, description=line)
-            if bar.disable:
-                click.echo(line, err=True)
-
-        hetero_agents.train(
-            [n for net in nets for n in _expand(net)], out, config, env, report=report, **given
-        )
-    if rows:
-        click.echo(f"Trained on {rows[-1]['samples']:,.0f} decisions; the policy is in {out}.")
-    else:
-        click.echo(f"{out} has spent its budget; raise --minutes or --iterations to go on.")
+    with training_progress() as report:
+        samples = hetero_agents.train(expand_nets(nets), out, config, env, report=report, **given)
+    click.echo(
+        f"{out} holds a policy trained on {samples:,} decisions. Its budget is spent: "
+        "raise --minutes or --iterations to go on."
+    )
 
 
-def _expand(net: str) -> list[str]:
-    if not (found := re.fullmatch(r"random:(\d+)-(\d+)", net)):
-        return [net]
-    first, last = map(int, found.groups())
-    if not 0 <= last - first < _MAX_NETS:
-        raise InputError(f"{net} must stand for 1 to {_MAX_NETS:,} networks")
-    return [f"random:{seed}" for seed in range(first, last + 1)]
+@cli.command("sweep")
+@click.argument("file", type=PATH)
+@click.option("--out", type=PATH, help="The folder for its results (default: runs/ and its name).")
+@options.workers
+def sweep_(file: Path, out: Path | None, workers: int | None) -> None:
+    """Run the studies of a .toml file. Run it again to carry on."""
+    sys.path.append(str(Path.cwd()))
+    out = out or Path("runs", file.stem)
+    click.echo(f"{sweep(file, out, workers)}\nThe tables, the CSV and the plots are in {out}.")
 
 
 @cli.command("import")

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 
@@ -12,6 +13,7 @@ from hetero_bench.runs import Record, Run, run_all
 from hetero_bench.statistics import estimate, paired_change
 from hetero_bench.terminal import print_table, progress_bar
 from hetero_tsc import (
+    OUTPUT_FILES,
     REFERENCES,
     ControlGraph,
     EnvConfig,
@@ -33,6 +35,7 @@ class Comparison:
     agents: str
     seeds: int
     sample: bool
+    preset: str
     workers: int | None
     json: Path | None
     outputs: Path | None
@@ -56,8 +59,18 @@ def compare(net: str, routes: str | None, config: EnvConfig, options: Comparison
         graph = control_graph(scenario, config)
         for _, check in checks:
             check.result()
+        for folder, name in product(folders.values(), OUTPUT_FILES):  # only with --overwrite
+            (folder / name).unlink(missing_ok=True)
         runs = [
-            Run(scenario, config, agent, seed, options.sample, folders.get((agent, seed)))
+            Run(
+                scenario,
+                config,
+                agent,
+                seed,
+                options.sample,
+                folders.get((agent, seed)),
+                options.preset,
+            )
             for seed in range(options.seeds)
             for agent in agents
         ]

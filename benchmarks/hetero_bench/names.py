@@ -1,7 +1,7 @@
-"""From the name of an agent on the command line to the agent."""
+"""What the names of agents and networks on the command line stand for."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from pathlib import Path
 
@@ -12,6 +12,9 @@ from hetero_agents import (
     Anticipatory,
     FixedTime,
     MaxPressure,
+    PaperFixedTime,
+    PaperMaxPressure,
+    PaperQueue,
     Queue,
     RandomAgent,
 )
@@ -24,28 +27,59 @@ _BASELINES: dict[str, Callable[[], Agent]] = {
     "advanced-mp": AdvancedMaxPressure,
     "anticipatory": Anticipatory,
 }
+_PAPER_BASELINES: dict[str, Callable[[], Agent]] = {
+    "fixed-time": PaperFixedTime,
+    "queue": PaperQueue,
+    "max-pressure": PaperMaxPressure,
+}
+_MAX_NETS = 10_000
 AGENTS = (*REFERENCES, "random", *_BASELINES, "pretrained")
 
 
-def make_agent(name: str, seed: int = 0, sample: bool = False) -> Agent:
+def make_agent(given: str, seed: int = 0, sample: bool = False, preset: str = "default") -> Agent:
     """A baseline, ``pretrained``, the path of a checkpoint or run, or ``module:Class``."""
+    name, variant = split_variant(given)
+    if name in _PAPER_BASELINES and (variant or preset) == "paper":
+        return _PAPER_BASELINES[name]()
     if name in _BASELINES:
         return _BASELINES[name]()
     if name == "random":
         return RandomAgent(seed)
     if name == "pretrained" or Path(name).expanduser().exists():
-        return hetero_agents.load_policy(name, sample, seed)
+        return hetero_agents.load_policy(name, sample or variant == "sample", seed)
     if found := re.fullmatch(r"([\w.]+):(\w+)", name):
         return _users_agent(*found.groups())
     if "/" in name or name.endswith(".safetensors"):
         raise InputError(f"there is no checkpoint at {name}")
-    raise unknown("agent", name, AGENTS)
+    raise unknown("agent", given, AGENTS)
+
+
+def split_variant(given: str) -> tuple[str, str]:
+    """``NAME@sample`` is a policy that samples; ``@paper`` or ``@default``, a baseline's form."""
+    name, _, variant = given.rpartition("@")
+    is_form = variant in ("paper", "default") and name in _PAPER_BASELINES
+    is_mode = variant == "sample" and name not in ("", *AGENTS[:-1])
+    return (name, variant) if is_form or is_mode else (given, "")
 
 
 def check_agent(name: str) -> None:
     """Raise now what a run would raise later."""
     if name not in REFERENCES:
         make_agent(name)
+
+
+def expand_nets(nets: Iterable[str]) -> list[str]:
+    """``random:0-99`` stands for a hundred generated networks."""
+    expanded = []
+    for net in nets:
+        if found := re.fullmatch(r"random:(\d+)-(\d+)", net):
+            first, last = map(int, found.groups())
+            if not 0 <= last - first < _MAX_NETS:
+                raise InputError(f"{net} must stand for 1 to {_MAX_NETS:,} networks")
+            expanded += [f"random:{seed}" for seed in range(first, last + 1)]
+        else:
+            expanded.append(net)
+    return expanded
 
 
 def _users_agent(module: str, attribute: str) -> Agent:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, fields, replace
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ class Run:
     seed: int
     sample: bool = False
     outputs: Path | None = None  # a folder for SUMO's records of this run
+    preset: str = "default"  # picks the form of the baselines that the paper has too
 
 
 def execute(run: Run) -> Record:
@@ -51,10 +53,15 @@ def execute(run: Run) -> Record:
         "wall_s": time.perf_counter() - began,
         "notes": list(run.scenario.notes),
         "settings": {k: None if v == math.inf else v for k, v in settings.items()}
-        | {"sample": run.sample},
-        "versions": {name: version(name) for name in ("hetero-tsc", "libsumo")},
+        | {"sample": run.sample, "preset": run.preset},
+        "versions": versions(),
         "format_version": RESULTS_VERSION,
     }
+
+
+@cache
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in ("hetero-tsc", "libsumo")}
 
 
 def run_all(pool: Pool, runs: Sequence[Run]) -> Iterator[tuple[Run, Record | SimulationError]]:
@@ -65,7 +72,7 @@ def run_all(pool: Pool, runs: Sequence[Run]) -> Iterator[tuple[Run, Record | Sim
 
 
 def _drive(run: Run) -> Metrics:
-    agent = make_agent(run.agent, run.seed, run.sample)
+    agent = make_agent(run.agent, run.seed, run.sample, run.preset)
     config = replace(run.config, features=getattr(agent, "features", run.config.features))
     env = parallel_env(run.scenario, config=config, monitor=True, outputs=run.outputs)
     with closing(env):

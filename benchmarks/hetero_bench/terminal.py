@@ -1,7 +1,8 @@
 """Tables on stdout, progress on stderr. Users' text is never read as markup."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -37,3 +38,21 @@ def progress_bar() -> "Progress":
         transient=True,
         disable=not sys.stderr.isatty(),
     )
+
+
+@contextmanager
+def training_progress() -> Iterator[Callable[[float, dict[str, float]], None]]:
+    """What ``train`` takes as its ``report``: a bar, or a line per iteration in a log."""
+    with progress_bar() as bar:
+        task = bar.add_task("Loading", total=1)
+
+        def report(progress: float, row: dict[str, float]) -> None:
+            line = (
+                f"iteration {row['iteration']:.0f}: delay {row['delay_s']:.1f} s, "
+                f"reward {row['reward']:.3g}, {row['samples_per_s']:.0f} decisions/s"
+            )
+            bar.update(task, completed=progress, description=line)
+            if bar.disable:
+                print(line, file=sys.stderr)
+
+        yield report

@@ -46,14 +46,14 @@ def scale() -> Iterator[Row]:
 
 def _on_grid(name: str) -> dict[str, float]:
     """Our own cost. Both grids start equally full, so that both have the same cars per signal."""
-    scenario, settings = hetero_tsc.load_scenario(name), {"occupancy": (0.04, 0.04)}
+    scenario, config = hetero_tsc.load_scenario(name), hetero_tsc.EnvConfig(occupancy=(0.04, 0.04))
     signals, sumo, stepping = len(scenario.net.lights), hetero_tsc.tools.libsumo(), []
-    set_up = timed(lambda: hetero_tsc.parallel_env(scenario, **settings))
+    set_up = timed(lambda: hetero_tsc.parallel_env(scenario, config=config))
     sumo_step = sumo.simulation.step
     sumo.simulation.step = lambda until: stepping.append(timed(partial(sumo_step, until)))
     policy = hetero_agents.load_policy()
     tracemalloc.start()
-    env = hetero_tsc.parallel_env(scenario, **settings)
+    env = hetero_tsc.parallel_env(scenario, config=config)
     observations, _ = env.reset(seed=0)
     memory, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
-from itertools import islice, product
+from itertools import islice
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.speed.common import Row, afresh, resco, timed
 
 import hetero_tsc
-from hetero_agents import Agent, GymAdapter, MaxPressure, RandomAgent
+from hetero_agents import GymAdapter, MaxPressure
 from hetero_bench.audit import read_states
 from hetero_tsc import Scenario
 from hetero_tsc.scratch import Scratch
@@ -28,7 +28,7 @@ Changes = list[tuple[float, str, str]]  # time, light, state
 
 @dataclass
 class Recording:
-    """An episode, to be run again with the agent's time left out."""
+    """An episode under max pressure, to be run again with the agent's time left out."""
 
     scenario: Scenario
     settings: dict[str, Any]
@@ -38,11 +38,11 @@ class Recording:
     vehicles: int  # on the road at the end: a replay that differs is not the same traffic
 
 
-def record(net: Path, agent: Agent | None = None, **settings: Any) -> Recording:
+def record(net: Path, **settings: Any) -> Recording:
     scratch, scenario, actions = Scratch(), hetero_tsc.load_scenario(net), []
     env = hetero_tsc.SignalEnv(scenario, outputs=scratch.path, **settings)
     observation, _ = env.reset(seed=0)
-    act, is_over = GymAdapter(agent or MaxPressure(), env.graph), False
+    act, is_over = GymAdapter(MaxPressure(), env.graph), False
     while not is_over:
         actions.append(act(observation))
         observation, _, _, is_over, _ = env.step(actions[-1])
@@ -57,18 +57,31 @@ def _changes(tls_states: Path) -> Changes:
     return sorted((at, light, state) for light, history in histories for at, state in history)
 
 
-def bare(recording: Recording) -> float:
-    """Seconds that libsumo alone takes to show the same states, with no output and no reads."""
+def bare(recording: Recording, reading: bool = False) -> float:
+    """Seconds that libsumo alone takes to show the same states, with no output.
+
+    With ``reading`` it also asks, at each decision, for what any count by movement needs.
+    """
     sumo, scenario = libsumo(), recording.scenario
     options = "--seed=0", "--time-to-teleport=-1", "--collision.action=none", "--no-warnings"
     sumo.start(["sumo", "-c", scenario.name, *options])
-    step, show = sumo.simulation.step, sumo.trafficlight.setRedYellowGreenState
+    step, show, vehicle = (
+        sumo.simulation.step,
+        sumo.trafficlight.setRedYellowGreenState,
+        sumo.vehicle,
+    )
+    decisions = [(scenario.begin + 5 * (n + 1), "", "") for n in range(len(recording.actions))]
+    events = sorted(recording.changes + (decisions if reading else decisions[-1:]))
     now, began = scenario.begin, time.perf_counter()
-    for at, light, state in recording.changes:
+    for at, light, state in events:
         if at > now:
             step(now := at)
-        show(light, state)
-    step(scenario.begin + 5 * len(recording.actions))
+        if light:
+            show(light, state)
+        elif reading:
+            names = vehicle.getIDList()
+            for read in (vehicle.getSpeed, vehicle.getLaneID, vehicle.getNextTLS):
+                list(map(read, names))
     seconds = time.perf_counter() - began
     assert sumo.vehicle.getIDCount() == recording.vehicles, "the replay has other traffic"
     sumo.close()
@@ -130,15 +143,17 @@ def sumo_rl(recording: Recording, with_libsumo: bool, tls_states: Path | None) -
 
 
 def step() -> Iterator[Row]:
-    """A good controller keeps few cars on the road, and so shows our fixed cost at its worst."""
-    agents = {"max pressure": MaxPressure, "random": RandomAgent}
-    for (name, target), label in product(TARGETS.items(), agents):
-        recording = record(resco(name), agents[label](), duration=1800)
-        rounds = [(*islice(episodes(recording, "gymnasium"), 2), bare(recording)) for _ in range(3)]
-        first, again, floor = np.median(rounds, axis=0)
-        ratios = f"{first / floor:.2f}×, repeated {again / floor:.2f}×"
-        result = f"{ratios} (bare: {1000 * floor / len(recording.actions):.2f} ms)"
-        yield f"step over bare SUMO, {name}, {label}", result, f"≤ {target}×"
+    for name, target in TARGETS.items():
+        recording = record(resco(name), duration=1800)
+        rounds = [
+            (*islice(episodes(recording, "gymnasium"), 2), bare(recording, True), bare(recording))
+            for _ in range(3 if name == "ingolstadt21" else 9)
+        ]
+        first, again, reads, _ = np.median([np.divide(r, r[-1]) for r in rounds], axis=0)
+        floor = 1000 * median(r[-1] for r in rounds) / len(recording.actions)
+        yield f"step over bare SUMO ({floor:.2f} ms), {name}", f"{first:.2f}×", f"≤ {target}×"
+        yield "… the same episode again", f"{again:.2f}×", ""
+        yield "… three reads per vehicle, and nothing else", f"{reads:.2f}×", ""
 
 
 def peers() -> Iterator[Row]:
@@ -187,7 +202,9 @@ def vector() -> Iterator[Row]:
 
 
 def _two_at_once(recording: Recording) -> float:
-    envs = gym.make_vec("HeteroTSC-v0", num_envs=2, net=recording.scenario, **recording.settings)
+    envs: Any = gym.make_vec(
+        "HeteroTSC-v0", num_envs=2, net=recording.scenario, **recording.settings
+    )
     envs.reset(seed=[0, 0])  # the actions suit this traffic only
     actions = [np.stack([action, action]) for action in recording.actions]
     began = time.perf_counter()

@@ -16,6 +16,7 @@ from hetero_tsc.references import REFERENCES, run_reference
 from hetero_tsc.scenarios.load import load_scenario, load_scenarios
 from hetero_tsc.scenarios.scenario import Scenario
 from hetero_tsc.scratch import write_whole
+from hetero_tsc.simulation import OUTPUT_FILES
 from hetero_tsc.single import SignalEnv
 from hetero_tsc.tools import SimulationError
 from hetero_tsc.traffic import Count, Traffic
@@ -29,6 +30,7 @@ gymnasium.register(
 
 __all__ = [
     "CROSSING",
+    "OUTPUT_FILES",
     "OVERPASS_URL",
     "REFERENCES",
     "ControlGraph",

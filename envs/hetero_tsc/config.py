@@ -4,7 +4,7 @@ import difflib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, get_args
 
 from hetero_phasegen import InputError, PhaseSet
@@ -25,6 +25,8 @@ def check_ranges(config: Any) -> None:
         if not isinstance(value, Real) or not low <= float(value) <= high:
             span = f"at least {low:g}" if high >= 1e9 else f"from {low:g} to {high:g}"
             raise InputError(f"{item.name} must be a finite number, {span}, not {value!r}")
+        if int in (item.type, *get_args(item.type)) and not isinstance(value, Integral):
+            raise InputError(f"{item.name} must be a whole number, not {value!r}")
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from hetero_phasegen import CROSSING, Movement
 from hetero_tsc.graph import ControlGraph, Indices
-from hetero_tsc.simulation import CAR_SPACE_M
-from hetero_tsc.traffic import Count, Floats, Traffic
+from hetero_tsc.traffic import CAR_SPACE_M, Count, Floats, Traffic
 
 _COUNTED = int(Count.PHASE)  # every count before the phase's number is a feature
 _HALTED, _ARRIVING, _PENDING, _INSIDE_HALTED, _RED_WAIT = map(

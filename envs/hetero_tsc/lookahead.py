@@ -74,8 +74,10 @@ class Lookahead(dict[str, int]):
                 movement, after, metres = here, movement, length
             rows.append((movement, after, metres))
             following = edge
-        for column, values in zip((self._next, self._after, self._metres), zip(*reversed(rows))):
-            column.fromlist(list(values))
+        nexts, afters, distances = map(list, zip(*reversed(rows)))
+        self._next.fromlist(nexts)
+        self._after.fromlist(afters)
+        self._metres.fromlist(distances)
 
     def _forget(self) -> None:
         self._firsts: dict[tuple[str, ...], int] = {}

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from hetero_phasegen import CROSSING
 from hetero_tsc.graph import ControlGraph
-from hetero_tsc.simulation import CAR_SPACE_M
-from hetero_tsc.traffic import HALT_M_S, RANGE_M, Count, Floats, Traffic
+from hetero_tsc.traffic import CAR_SPACE_M, HALT_M_S, RANGE_M, Count, Floats, Traffic
 
 Array = NDArray[np.float64]
 

@@ -21,8 +21,9 @@ from hetero_tsc.monitor import Monitor
 from hetero_tsc.scenarios.scenario import Scenario
 from hetero_tsc.scratch import Scratch
 from hetero_tsc.tools import SimulationError, first_error, libsumo, write_xml, xml_tree
+from hetero_tsc.traffic import CAR_SPACE_M
 
-CAR_SPACE_M = 8.0
+OUTPUT_FILES = "tripinfo.xml", "tls_states.xml"
 # Every vehicle that is due counts, however long it waits, and none is moved on by magic.
 _FIXED_OPTIONS = {
     "time-to-teleport": "-1",
@@ -60,6 +61,10 @@ class Records:
     trips: bool = False  # enough for delay and throughput
     monitor: bool = False  # the metrics that need a look at every second
     outputs: Path | None = None  # a folder for SUMO's own records
+
+    def __post_init__(self) -> None:
+        if self.outputs and any((self.outputs / name).exists() for name in OUTPUT_FILES):
+            raise InputError(f"{self.outputs} already holds records: choose another folder")
 
     def __bool__(self) -> bool:
         return bool(self.trips or self.monitor or self.outputs)
@@ -131,7 +136,7 @@ class Simulation:
         )
         if self._outputs:
             self._outputs.mkdir(parents=True, exist_ok=True)
-            for name in ("tripinfo.xml", "tls_states.xml"):
+            for name in OUTPUT_FILES:
                 shutil.move(self._record(name), self._outputs / name)
         self.close()
         return metrics

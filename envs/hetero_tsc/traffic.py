@@ -16,6 +16,7 @@ Floats = NDArray[np.float32]
 BANDS_M = (15.0, 35.0, 70.0, 120.0, 200.0)
 RANGE_M = BANDS_M[-1]
 HALT_M_S = 0.1
+CAR_SPACE_M = 8.0  # of lane, for a car in a queue
 
 
 class Count(IntEnum):

@@ -35,9 +35,10 @@ class Worker:
 
     def __init__(self) -> None:
         scratch = Scratch()  # its temporary files, which we can remove even if it is killed
+        arguments = str(os.getpid()), str(scratch.path)
         path = os.pathsep.join(entry or "." for entry in sys.path)
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"import {__name__} as w; w.serve({os.getpid()})"],
+            [sys.executable, "-P", "-c", f"import {__name__} as w; w.serve()", *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**os.environ, **_ONE_THREAD, "PYTHONPATH": path, "TMPDIR": str(scratch.path)},
@@ -102,11 +103,12 @@ def _read(stream: IO[bytes]) -> bytes:
     return data
 
 
-def serve(parent: int) -> None:
+def serve() -> None:
     """The worker's main loop."""
+    parent, scratch = int(sys.argv[1]), sys.argv[2]
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what SUMO or a user's code prints must not land among the replies
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    threading.Thread(target=_end_with, args=(parent, scratch), daemon=True).start()
     with suppress(EOFError, BrokenPipeError):
         while True:
             request = _read(sys.stdin.buffer)
@@ -117,7 +119,7 @@ def serve(parent: int) -> None:
                 reply = False, _portable(error)
             sys.stdout.flush()
             _write(replies, reply)
-    _end()
+    _end(scratch)
 
 
 def _portable(error: Exception) -> Exception:
@@ -132,12 +134,12 @@ def _portable(error: Exception) -> Exception:
     return error
 
 
-def _end_with(parent: int) -> None:
+def _end_with(parent: int, scratch: str) -> None:
     while os.getppid() == parent:
         time.sleep(0.2)
-    _end()
+    _end(scratch)
 
 
-def _end() -> None:
-    shutil.rmtree(os.environ["TMPDIR"], ignore_errors=True)
+def _end(scratch: str) -> None:
+    shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)

@@ -10,6 +10,9 @@ from hetero_agents import (
     FixedTime,
     Incidence,
     MaxPressure,
+    PaperFixedTime,
+    PaperMaxPressure,
+    PaperQueue,
     Queue,
     RandomAgent,
     load_policy,
@@ -102,3 +105,14 @@ def test_the_ranking_on_a_grid_that_the_policy_was_not_trained_on():
         run(scenario, agent, duration=600, demand_scale=0.7)[1].delay_s for agent in agents
     )
     assert max(policy, rule) < pressure < min(blind)
+
+
+def test_the_papers_baselines_count_whole_edges_and_decide_every_10_s(crossroads):
+    scenario = hetero_tsc.load_scenario(crossroads)
+    graph = hetero_tsc.control_graph(scenario, EnvConfig.of("paper"))
+    lane_groups = np.zeros((len(graph.lane_groups), 29))
+    lane_groups[graph.source[EASTWARD], 7:9] = 5, 1  # five vehicles, one of them moving
+    seen = {"A0": observation(mask=[1] * 4) | {"lane_groups": lane_groups}}
+    for agent, phase in ((PaperMaxPressure(), 3), (PaperQueue(), 3), (PaperFixedTime(), 1)):
+        agent.reset(graph)
+        assert [agent.act(seen)["A0"] for _ in range(3)] == [phase, 0, phase]

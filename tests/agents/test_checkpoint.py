@@ -8,10 +8,9 @@ import safetensors.torch
 import torch
 
 import hetero_tsc
-from hetero_agents import load_policy
+from hetero_agents import checkpoint_file, load_policy
 from hetero_agents.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from hetero_agents.model import ModelConfig, MovementGNN
-from hetero_agents.policy import PRETRAINED
 from hetero_tsc import HeteroError, InputError
 
 
@@ -30,8 +29,8 @@ def test_a_checkpoint_comes_back_whole(saved):
 
 
 def test_the_shipped_weights_are_small_and_saw_generated_networks_only():
-    assert PRETRAINED.stat().st_size < 2_000_000
-    nets = load_checkpoint(PRETRAINED).training["settings"]["nets"]
+    assert checkpoint_file("pretrained").stat().st_size < 2_000_000
+    nets = load_checkpoint("pretrained").training["settings"]["nets"]
     assert nets and all(net.startswith(("random:", "grid:")) for net in nets)
 
 

@@ -1,0 +1,1 @@
+"""``sweep``: a whole study from one file, resumable, with tables and plots."""
