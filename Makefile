@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint speed survey
+.PHONY: demo test test-slow test-extras docs lint speed survey
 
 demo: .venv/installed
 	$(BIN)/hetero-tsc demo
@@ -12,6 +12,13 @@ test: .venv/installed-dev
 # Full-length runs on the public data.
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -m slow
+
+# Other learners, the browser and sumo-gui. They need chromium and xvfb-run on the PATH.
+test-extras: .venv/installed-dev .venv/installed-examples
+	$(BIN)/pytest -m extras
+
+docs: .venv/installed-dev
+	$(BIN)/mkdocs build --strict
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

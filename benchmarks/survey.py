@@ -7,7 +7,15 @@ import click
 
 from hetero_bench import Run, audit_signals, run_all
 from hetero_bench.statistics import estimate
-from hetero_tsc import EnvConfig, Pool, SimulationError, control_graph, cores, load_scenario
+from hetero_tsc import (
+    EnvConfig,
+    Pool,
+    Records,
+    SimulationError,
+    control_graph,
+    cores,
+    load_scenario,
+)
 from hetero_tsc.scratch import Scratch
 
 _AGENTS = ("own", "actuated", "max-pressure", "pretrained")
@@ -32,7 +40,7 @@ def _row(pool: Pool, folder: Path, duration: float, seeds: int) -> Iterator[str]
     scenario, scratch = load_scenario(*_files(folder)), Scratch()
     config = EnvConfig(duration=min(duration, scenario.end - scenario.begin))
     graph = control_graph(scenario, config)
-    runs = [Run(scenario, config, "random", 0, outputs=scratch.path)]
+    runs = [Run(scenario, config, "random", 0, records=Records(outputs=scratch.path))]
     runs += [Run(scenario, config, agent, seed) for seed in range(seeds) for agent in _AGENTS]
     records = []
     for _, outcome in run_all(pool, runs):

@@ -10,9 +10,9 @@ from typing import Any
 import safetensors
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from hetero_agents.model import ModelConfig, MovementGNN
+from hetero_agents.model import Model, ModelConfig, UsersModel, build_model
 from hetero_agents.places import checkpoint_file
 from hetero_tsc import HeteroError, InputError, write_whole
 
@@ -23,26 +23,28 @@ _EXTRA = "extra/"
 
 @dataclass
 class Checkpoint:
-    model: MovementGNN
+    model: Model
     features: str  # the name of the feature set that it was trained on
     training: dict[str, Any] = field(default_factory=dict)  # settings and progress
     extras: dict[str, Tensor] = field(default_factory=dict)  # the optimiser's state
 
 
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
+    model = checkpoint.model
     named = {_EXTRA + name: tensor for name, tensor in checkpoint.extras.items()}
-    tensors = {k: v.cpu().contiguous() for k, v in (checkpoint.model.state_dict() | named).items()}
+    tensors = {k: v.cpu().clone().contiguous() for k, v in (model.state_dict() | named).items()}
     header = {
         "version": FORMAT_VERSION,
         "features": checkpoint.features,
-        "model": asdict(checkpoint.model.config),
+        "model": asdict(model.config),
+        "module": type(model.actor).__name__ if isinstance(model, UsersModel) else None,
         "training": checkpoint.training,
         "sha256": _digest(tensors),
     }
     write_whole(path, safetensors.torch.save(tensors, {_KEY: json.dumps(header)}))
 
 
-def load_checkpoint(name: str | os.PathLike[str]) -> Checkpoint:
+def load_checkpoint(name: str | os.PathLike[str], module: nn.Module | None = None) -> Checkpoint:
     path = checkpoint_file(name)
     if not path.is_file():
         raise InputError(f"there is no checkpoint at {path}")
@@ -57,9 +59,13 @@ def load_checkpoint(name: str | os.PathLike[str]) -> Checkpoint:
             )
         if header["sha256"] != _digest(tensors):
             raise ValueError("its weights do not match their checksum")
+        if (kind := header.get("module")) and module is None:
+            raise HeteroError(
+                f"{path} holds the weights of a {kind}: pass one to load_policy as module"
+            )
         extras = {k.removeprefix(_EXTRA): v for k, v in tensors.items() if k.startswith(_EXTRA)}
         with torch.random.fork_rng(devices=[]):  # loading must not move the user's random stream
-            model = MovementGNN(ModelConfig(**header["model"]))
+            model = build_model(ModelConfig(**header["model"]), module)
         model.load_state_dict({k: v for k, v in tensors.items() if not k.startswith(_EXTRA)})
         return Checkpoint(model, header["features"], header["training"], extras)
     except (

@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from hetero_agents.topology import Relation, Topology
-from hetero_tsc import check_ranges, setting
+from hetero_tsc import InputError, check_ranges, setting
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,7 @@ class MovementGNN(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config, width = config, config.width
+        self.reach = config.blocks - 1  # connectors; the last LaneGroup update reaches no output
         self.encode_lanes = nn.Linear(config.lane_features, width)
         self.encode_movements = nn.Linear(config.movement_features + 2 * width, width)
         self.blocks = nn.ModuleList(Block(config) for _ in range(config.blocks))
@@ -102,3 +103,31 @@ class MovementGNN(nn.Module):
         hidden, pooled = self.actor(h_m), self.critic(graph.junction.mean(h_m))
         with torch.autocast(h_m.device.type, enabled=False):  # sums of scores need the precision
             return self.score(hidden.float()), self.value(pooled.float()).squeeze(-1)
+
+
+class UsersModel(nn.Module):
+    """A user's module as the actor, with a GNN of ours as the critic.
+
+    It is called as ``MovementGNN`` is, and returns only the scores, [M, B, 1 or 2].
+    """
+
+    def __init__(self, actor: nn.Module, config: ModelConfig) -> None:
+        super().__init__()
+        self.config, self.actor, self.critic = config, actor, MovementGNN(config)
+        self.reach = None  # it may look anywhere
+
+    def forward(self, graph: Topology, x_l: Tensor, x_m: Tensor) -> tuple[Tensor, Tensor]:
+        with torch.autocast(x_m.device.type, enabled=False):
+            scores = self.actor(graph, x_l, x_m)
+        if scores.shape not in ((*x_m.shape[:2], 1), (*x_m.shape[:2], 2)):
+            raise InputError(
+                f"a module must return [M, B, 1 or 2] scores, not {list(scores.shape)}"
+            )
+        return scores, self.critic(graph, x_l, x_m)[1]
+
+
+Model = MovementGNN | UsersModel
+
+
+def build_model(config: ModelConfig, actor: nn.Module | None) -> Model:
+    return MovementGNN(config) if actor is None else UsersModel(actor, config)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from hetero_agents.agent import Actions, JointAgent
 from hetero_agents.checkpoint import load_checkpoint
 from hetero_agents.incidence import Incidence
-from hetero_agents.model import MovementGNN
+from hetero_agents.model import Model
 from hetero_agents.topology import Topology, Wiring
 from hetero_tsc import ControlGraph, InputError, Observation
 
@@ -17,9 +17,7 @@ from hetero_tsc import ControlGraph, InputError, Observation
 class Policy(JointAgent):
     """Greedy, or with ``sample`` a draw from the softmax, as in the paper."""
 
-    def __init__(
-        self, model: MovementGNN, features: str, sample: bool = False, seed: int = 0
-    ) -> None:
+    def __init__(self, model: Model, features: str, sample: bool = False, seed: int = 0) -> None:
         self.model, self.features, self.sample = model, features, sample
         self._rng = np.random.default_rng(seed)
 
@@ -31,7 +29,7 @@ class Policy(JointAgent):
             )
         super().reset(graph)
         self.incidence = Incidence(graph)
-        self.wiring = Wiring.of(graph, self.model.config.blocks)
+        self.wiring = Wiring.of(graph, self.model.reach)
         self._topology = Topology([self.wiring])
 
     def evaluate(self, observation: Observation) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
@@ -47,15 +45,22 @@ class Policy(JointAgent):
         return scores.numpy()[:, 0], values.numpy()[:, 0]
 
     def choose(self, observation: Observation) -> Actions:
-        logits = self.incidence.logits(self.evaluate(observation)[0])
+        self.scores = self.evaluate(observation)[0]  # of the last decision
+        logits = self.incidence.logits(self.scores)
         if self.sample:
             return self.incidence.sample(logits, observation, self._rng)
         return self.incidence.greedy(logits, observation)
 
 
 def load_policy(
-    path: str | os.PathLike[str] = "pretrained", sample: bool = False, seed: int = 0
+    path: str | os.PathLike[str] = "pretrained",
+    sample: bool = False,
+    seed: int = 0,
+    module: torch.nn.Module | None = None,
 ) -> Policy:
-    """The shipped weights, a checkpoint, or the folder of a training run."""
-    checkpoint = load_checkpoint(path)
-    return Policy(checkpoint.model, checkpoint.features, sample, seed)
+    """The shipped weights, a checkpoint, or the folder of a training run.
+
+    If it was trained with a ``module`` of the user's, pass one of that kind to take the weights.
+    """
+    checkpoint = load_checkpoint(path, module)
+    return Policy(checkpoint.model.eval(), checkpoint.features, sample, seed)

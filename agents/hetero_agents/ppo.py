@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hetero_agents.config import TrainConfig
-from hetero_agents.model import MovementGNN
+from hetero_agents.model import Model
 from hetero_agents.rollout import Rollout
 from hetero_agents.segments import segment_log_softmax, segment_sum
 from hetero_agents.topology import Buckets, Topology
@@ -92,7 +92,7 @@ def losses(
 
 
 def update(
-    model: MovementGNN,
+    model: Model,
     optimiser: torch.optim.Optimizer,
     rollouts: Sequence[Rollout],
     config: TrainConfig,

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from hetero_agents.config import TrainConfig
-from hetero_agents.model import ModelConfig, MovementGNN
+from hetero_agents.model import Model
 from hetero_agents.policy import Policy
 from hetero_agents.rules import Anticipatory
 from hetero_agents.topology import Wiring
@@ -36,8 +35,7 @@ class Episode:
 @dataclass(frozen=True)
 class Job:
     episode: Episode
-    model: ModelConfig
-    weights: dict[str, NDArray[np.float32]]
+    model: Model  # on the CPU
     horizon: int
     imitate: bool  # label each step with the teacher's choice
 
@@ -99,11 +97,9 @@ def _episode(
 
 def collect(job: Job) -> Rollout:
     """Run the policy, sampling, for ``job.horizon`` decisions."""
-    model = MovementGNN(job.model)
-    model.load_state_dict({name: torch.from_numpy(array) for name, array in job.weights.items()})
     rng = np.random.default_rng(job.episode.seed)
     with closing(SignalEnv(job.episode.scenario, config=job.episode.config, trips=True)) as env:
-        policy, teacher = Policy(model, env.graph.features), Anticipatory()
+        policy, teacher = Policy(job.model, env.graph.features), Anticipatory()
         policy.reset(env.graph)
         teacher.reset(env.graph)
         observation, _ = env.reset(seed=job.episode.seed)

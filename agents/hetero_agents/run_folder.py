@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 from tensorboardX import SummaryWriter
+from torch import nn
 
 from hetero_agents.checkpoint import (
     Checkpoint,
@@ -28,9 +29,11 @@ _STATE_FILE, _CURVES_FILE, _MARK_FILE = "state.safetensors", "curves.csv", ".het
 class RunFolder:
     """The state file is the truth. The policy is written after it, and the curves before."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, module: nn.Module | None) -> None:
         self.path = path
-        self.state = load_checkpoint(path / _STATE_FILE) if (path / _STATE_FILE).exists() else None
+        self.state = (
+            load_checkpoint(path / _STATE_FILE, module) if (path / _STATE_FILE).exists() else None
+        )
         self._rows: list[dict[str, str]] = []
         done = self.state.training["iteration"] if self.state else 0
         if done and (path / _CURVES_FILE).exists():
@@ -65,13 +68,13 @@ def check_usable(path: Path) -> None:
 
 
 @contextmanager
-def open_run(path: Path) -> Iterator[RunFolder]:
+def open_run(path: Path, module: nn.Module | None) -> Iterator[RunFolder]:
     check_usable(path)
     path.mkdir(parents=True, exist_ok=True)
     (path / _MARK_FILE).touch()
     try:
         with FileLock(path / ".lock", timeout=0):
-            run = RunFolder(path)
+            run = RunFolder(path, module)
             try:
                 yield run
             finally:

@@ -28,12 +28,13 @@ class Wiring:
     incidences: tuple[NDArray[np.int8], ...]  # per junction, [P, 2M]
 
     @classmethod
-    def of(cls, graph: ControlGraph, blocks: int) -> "Wiring":
+    def of(cls, graph: ControlGraph, reach: int | None) -> "Wiring":
+        """``reach`` is over how many connectors a model looks upstream; None keeps everything."""
         ends = np.array([(c.source, c.target) for c in graph.connectors], np.intp).reshape(-1, 2).T
-        is_kept = np.zeros(len(graph.lane_groups), bool)
+        is_kept = np.full(len(graph.lane_groups), reach is None)
         is_kept[graph.source] = is_kept[graph.target] = True
-        is_used = np.zeros(ends.shape[1], bool)
-        for _ in range(blocks - 1):  # the last block's LaneGroup update reaches no output
+        is_used = np.full(ends.shape[1], reach is None)
+        for _ in range(reach or 0):
             is_used = is_kept[ends[1]]
             is_kept[ends[0, is_used]] = True
         row = np.cumsum(is_kept) - 1

@@ -4,6 +4,7 @@ import json
 import os
 import time
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ import torch
 
 from hetero_agents.checkpoint import Checkpoint
 from hetero_agents.config import TrainConfig
-from hetero_agents.model import ModelConfig, MovementGNN
+from hetero_agents.model import Model, ModelConfig, build_model
 from hetero_agents.ppo import update
 from hetero_agents.rollout import Job, Rollout, collect, plan_episodes
 from hetero_agents.run_folder import check_usable, open_run
@@ -37,6 +38,7 @@ def train(
     config: TrainConfig | None = None,
     env: EnvConfig | None = None,
     *,
+    module: torch.nn.Module | None = None,
     routes: str | None = None,
     workers: int | None = None,
     device: str = "auto",
@@ -44,6 +46,7 @@ def train(
 ) -> int:
     """Train on ``nets`` into the folder ``out``, or carry on with the run that is there.
 
+    ``module`` scores the movements in place of our GNN; see ``UsersModel``.
     ``report`` gets the share of the budget spent and the curves' new row after each iteration.
     Returns the number of samples that the run has seen in all.
     """
@@ -53,9 +56,9 @@ def train(
     with Pool(workers or cores()) as pool:
         loaded = dict(load_scenarios(pool, nets, routes, env.coverage))
         scenarios = [loaded[number] for number in range(len(nets))]
-        fresh = _fresh_state(scenarios[0], env, config)
+        fresh = _fresh_state(scenarios[0], env, config, module)
         settings = _settings(nets, routes, env, config)
-        with open_run(Path(out)) as run:
+        with open_run(Path(out), module) as run:
             state = run.state or fresh
             _check_same(state.training.get("settings", settings), settings, out)
             state.training["settings"] = settings
@@ -84,9 +87,9 @@ def _iterate(
     began, done = time.monotonic(), state.training
     rng = np.random.default_rng([config.seed, done["iteration"]])
     imitate = done["iteration"] < config.imitation
-    weights = {name: tensor.cpu().numpy() for name, tensor in state.model.state_dict().items()}
+    model = deepcopy(state.model).cpu().eval()
     jobs = [
-        Job(episode, state.model.config, weights, config.horizon, imitate)
+        Job(episode, model, config.horizon, imitate)
         for episode in plan_episodes(scenarios, env, config, rng)
     ]
     rollouts = _collect_all(pool, jobs)
@@ -116,7 +119,9 @@ def _collect_all(pool: Pool, jobs: list[Job]) -> list[Rollout]:
     return [future.result() for future in kept or outcomes]
 
 
-def _fresh_state(scenario: Scenario, env: EnvConfig, config: TrainConfig) -> Checkpoint:
+def _fresh_state(
+    scenario: Scenario, env: EnvConfig, config: TrainConfig, module: torch.nn.Module | None
+) -> Checkpoint:
     with SignalEnv(scenario, config=env) as probe:
         spaces: Any = probe.observation_space
         model = ModelConfig(
@@ -131,7 +136,7 @@ def _fresh_state(scenario: Scenario, env: EnvConfig, config: TrainConfig) -> Che
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
         progress = {"iteration": 0, "samples": 0, "seconds": 0.0}
-        return Checkpoint(MovementGNN(model), probe.graph.features, progress)
+        return Checkpoint(build_model(model, module), probe.graph.features, progress)
 
 
 def _settings(
@@ -174,7 +179,7 @@ def _optimiser(state: Checkpoint, device: str) -> torch.optim.Optimizer:
     return optimiser
 
 
-def _moments(model: MovementGNN, optimiser: torch.optim.Optimizer) -> dict[str, torch.Tensor]:
+def _moments(model: Model, optimiser: torch.optim.Optimizer) -> dict[str, torch.Tensor]:
     return {
         f"{name}/{moment}": tensor
         for name, parameter in model.named_parameters()

@@ -10,7 +10,7 @@ import click
 import hetero_agents
 from hetero_agents import TrainConfig
 from hetero_bench import comparison, options
-from hetero_bench.destinations import check_json, check_writable, write_json
+from hetero_bench.destinations import check_file, check_writable, write_json
 from hetero_bench.names import AGENTS, expand_nets
 from hetero_bench.options import COUNT, PATH, env_config, settings_of, stacked, take
 from hetero_bench.phase_listing import describe, print_phases
@@ -20,7 +20,9 @@ from hetero_tsc import (
     OVERPASS_URL,
     EnvConfig,
     HeteroError,
+    InputError,
     control_graph,
+    import_cityflow,
     import_map,
     load_scenario,
 )
@@ -36,6 +38,8 @@ _comparing = stacked(
     click.option("--sample", is_flag=True, help="Policies sample their phase, as in the paper."),
     click.option("--json", type=PATH, help="Write each run's figures to this file."),
     click.option("--outputs", type=PATH, help="Keep SUMO's records of each run in this folder."),
+    click.option("--report", type=PATH, help="Write a page with a map and a replay to this file."),
+    click.option("--gui", is_flag=True, help="Show the runs in sumo-gui, one after the other."),
     click.option("--overwrite", is_flag=True, help="Replace earlier records in --outputs."),
     options.workers,
     options.environment,
@@ -54,7 +58,8 @@ def cli() -> None:
 @cli.command()
 @_comparing
 def demo(**given: Any) -> None:
-    """Compare controllers on a built-in grid."""
+    """Compare controllers on a built-in grid, and write hetero-tsc-demo.html."""
+    given["report"] = given["report"] or Path("hetero-tsc-demo.html")
     given["demand_scale"] = 0.7 if given["demand_scale"] is None else given["demand_scale"]
     _compare("grid:4x4", None, given)
 
@@ -78,16 +83,24 @@ def _compare(net: str, routes: str | None, given: dict[str, Any]) -> None:
 @click.argument("net")
 @options.routes
 @click.option("--json", type=PATH, help="Write the same to this file.")
+@click.option("--report", type=PATH, help="Write a page with drawings of the phases to this file.")
 @options.preset
 @settings_of(EnvConfig, only=("phases", "yellow", "all_red", "coverage"))
-def phases(net: str, routes: str | None, json: Path | None, **given: Any) -> None:
+def phases(
+    net: str, routes: str | None, json: Path | None, report: Path | None, **given: Any
+) -> None:
     """Show each junction's movements, phases and timing."""
     config = env_config(given)
-    check_json(json)
+    check_file(json, ".json")
+    check_file(report, ".html")
     scenario = load_scenario(net, routes, config.coverage)
     graph = control_graph(scenario, config)
     write_json(json, describe(graph))
     print_phases(scenario, graph)
+    if report:
+        from hetero_bench.report.page import write_phases_page  # matplotlib is slow to import
+
+        write_phases_page(report, scenario, graph)
 
 
 @cli.command()
@@ -128,18 +141,28 @@ def sweep_(file: Path, out: Path | None, workers: int | None) -> None:
 @cli.command("import")
 @click.argument("file", type=PATH, required=False)
 @click.option("--out", type=PATH, required=True, help="The folder for scenario.sumocfg.")
+@click.option("--routes", type=PATH, help="The flow file, where FILE is a CityFlow road network.")
 @click.option("--bbox", metavar="S,W,N,E", help="Cut to this box; with no FILE, download it.")
 @click.option("--driving-side", type=click.Choice(["left", "right"]), help="Default: found out.")
 @click.option("--counts", type=PATH, help="Fit the demand to these edge or turn counts.")
 @settings_of(EnvConfig, only=("demand_scale", "duration"))
-@click.option("--overpass-url", default=OVERPASS_URL, show_default=True, help="For downloads.")
+@click.option("--overpass-url", help=f"For downloads (default: {OVERPASS_URL}).")
 @click.option("--overwrite", is_flag=True, help="Write into a folder that is not empty.")
-def import_(file: Path | None, out: Path, **given: Any) -> None:
-    """Turn an OpenStreetMap file (.osm, .gz, .bz2, .pbf) into a SUMO scenario."""
+def import_(file: Path | None, out: Path, routes: Path | None, **given: Any) -> None:
+    """Turn OpenStreetMap (.osm, .gz, .bz2, .pbf) or CityFlow (.json) into a SUMO scenario."""
     check_writable(out)
+    given = {name: value for name, value in given.items() if value is not None}
+    summary: object
     with progress_bar() as bar:
         bar.add_task("Importing", total=None)
-        summary = import_map(file, out, **{k: v for k, v in given.items() if v is not None})
+        if not routes and not (file and file.suffix == ".json"):
+            summary = import_map(file, out, **given)
+        elif not (file and routes):
+            raise InputError("a CityFlow scenario takes its road network and --routes FLOW.json")
+        elif others := given.keys() - {"duration", "overwrite"}:
+            raise InputError(f"--{min(others).replace('_', '-')} is for OpenStreetMap only")
+        else:
+            summary = import_cityflow(file, routes, out, **given)
     click.echo(f"{summary}\nWrote {out / 'scenario.sumocfg'}")
 
 

@@ -15,12 +15,12 @@ def check_writable(path: Path) -> None:
         raise InputError(f"cannot write {path}: {nearest} is not a writable folder")
 
 
-def check_json(path: Path | None) -> None:
-    """A JSON file is replaced. Any other is more likely a slip, such as the name of an input."""
+def check_file(path: Path | None, suffix: str) -> None:
+    """A file of that kind is replaced. Any other is more likely a slip, such as an input's name."""
     if path:
         check_writable(path)
-        if path.is_dir() or (path.exists() and path.stat().st_size and path.suffix != ".json"):
-            raise InputError(f"{path} exists and is no .json file: choose another name")
+        if path.is_dir() or (path.exists() and path.stat().st_size and path.suffix != suffix):
+            raise InputError(f"{path} exists and is no {suffix} file: choose another name")
 
 
 def write_json(path: Path | None, content: object) -> None:

@@ -7,8 +7,9 @@ from contextlib import closing
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from hetero_bench.names import make_agent
 from hetero_tsc import (
@@ -16,6 +17,7 @@ from hetero_tsc import (
     EnvConfig,
     Metrics,
     Pool,
+    Records,
     Scenario,
     SimulationError,
     parallel_env,
@@ -23,6 +25,8 @@ from hetero_tsc import (
 )
 
 RESULTS_VERSION = 1
+SCORES_FILE = "scores.npz"  # in a trace: a policy's decisions
+_MONITORED = Records(monitor=True)
 Record = dict[str, Any]
 
 
@@ -33,15 +37,15 @@ class Run:
     agent: str
     seed: int
     sample: bool = False
-    outputs: Path | None = None  # a folder for SUMO's records of this run
     preset: str = "default"  # picks the form of the baselines that the paper has too
+    records: Records = _MONITORED
 
 
 def execute(run: Run) -> Record:
     """Run the episode, and return what ``--json`` writes of it."""
     began = time.perf_counter()
     if run.agent in REFERENCES:
-        metrics = run_reference(run.agent, run.scenario, run.config, run.seed, run.outputs)
+        metrics = run_reference(run.agent, run.scenario, run.config, run.seed, run.records)
     else:
         metrics = _drive(run)
     settings = {item.name: getattr(run.config, item.name) for item in fields(run.config)}
@@ -74,10 +78,23 @@ def run_all(pool: Pool, runs: Sequence[Run]) -> Iterator[tuple[Run, Record | Sim
 def _drive(run: Run) -> Metrics:
     agent = make_agent(run.agent, run.seed, run.sample, run.preset)
     config = replace(run.config, features=getattr(agent, "features", run.config.features))
-    env = parallel_env(run.scenario, config=config, monitor=True, outputs=run.outputs)
-    with closing(env):
-        observations, _ = env.reset(seed=run.seed)
+    kept = asdict(run.records)
+    render_mode = "human" if kept.pop("gui") else None
+    trace, decisions = run.records.trace, []
+    with closing(parallel_env(run.scenario, config=config, render_mode=render_mode, **kept)) as env:
+        observations, infos = env.reset(seed=run.seed)
         agent.reset(env.graph)
         while env.agents:
-            observations, *_ = env.step(agent.act(observations))
-        return env.metrics()
+            actions = agent.act(observations)
+            if trace and isinstance(scores := getattr(agent, "scores", None), np.ndarray):
+                mask = np.concatenate([seen["action_mask"] for seen in observations.values()])
+                chosen = [actions[name] for name in env.agents]
+                decisions.append((infos[env.agents[0]]["time"], scores, chosen, mask))
+            observations, *_, infos = env.step(actions)
+        metrics = env.metrics()
+    if trace and decisions:
+        columns: dict[str, Any] = dict(
+            zip(("times", "scores", "actions", "masks"), zip(*decisions))
+        )
+        np.savez(trace / SCORES_FILE, **columns)
+    return metrics

@@ -4,8 +4,10 @@ import gymnasium
 
 from hetero_phasegen import CROSSING, HeteroError, InputError, Junction
 from hetero_tsc.config import EnvConfig, check_ranges, configure, setting, unknown
+from hetero_tsc.controller import attach
 from hetero_tsc.features import default_features, default_reward
 from hetero_tsc.graph import ControlGraph, control_graph
+from hetero_tsc.maps.cityflow import import_cityflow
 from hetero_tsc.maps.importer import import_map
 from hetero_tsc.maps.overpass import OVERPASS_URL
 from hetero_tsc.metrics import Metrics
@@ -16,11 +18,12 @@ from hetero_tsc.references import REFERENCES, run_reference
 from hetero_tsc.scenarios.load import load_scenario, load_scenarios
 from hetero_tsc.scenarios.scenario import Scenario
 from hetero_tsc.scratch import write_whole
-from hetero_tsc.simulation import OUTPUT_FILES
+from hetero_tsc.simulation import OUTPUT_FILES, Records
 from hetero_tsc.single import SignalEnv
 from hetero_tsc.tools import SimulationError
 from hetero_tsc.traffic import Count, Traffic
 from hetero_tsc.workers import WorkerLost
+from hetero_tsc.wrappers import FlatPadded, SingleJunction
 
 gymnasium.register(
     "HeteroTSC-v0",
@@ -36,6 +39,7 @@ __all__ = [
     "ControlGraph",
     "Count",
     "EnvConfig",
+    "FlatPadded",
     "HeteroError",
     "InputError",
     "Junction",
@@ -43,17 +47,21 @@ __all__ = [
     "Observation",
     "ParallelSignalEnv",
     "Pool",
+    "Records",
     "Scenario",
     "SignalEnv",
     "SimulationError",
+    "SingleJunction",
     "Traffic",
     "WorkerLost",
+    "attach",
     "check_ranges",
     "configure",
     "control_graph",
     "cores",
     "default_features",
     "default_reward",
+    "import_cityflow",
     "import_map",
     "load_scenario",
     "load_scenarios",

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from hetero_phasegen import InputError
 from hetero_tsc.config import EnvConfig, unknown
 from hetero_tsc.features import default_features, default_reward
+from hetero_tsc.geometry import Points, poses
 from hetero_tsc.graph import ControlGraph, Indices, millis
 from hetero_tsc.metrics import Metrics
 from hetero_tsc.paper import paper_features, paper_reward
 from hetero_tsc.scenarios.scenario import Scenario
 from hetero_tsc.sensor import Sensor
 from hetero_tsc.signals import Signals
-from hetero_tsc.simulation import Records, Simulation
+from hetero_tsc.simulation import Records, Running, Simulation
 from hetero_tsc.traffic import Floats
 
 FEATURES = {"default": default_features, "paper": paper_features}
@@ -41,49 +42,53 @@ def chosen(kind: str, choice: Any, known: dict[str, Any]) -> Callable[..., Any]:
     return function
 
 
-class Core:
-    """Simulation, signals, sensing, features and reward. It needs the process's libsumo."""
+def checked_actions(given: Any, graph: ControlGraph) -> Indices:
+    actions, counts = np.asarray(given), graph.phase_counts
+    if actions.shape != counts.shape or actions.dtype.kind not in "iu":
+        raise InputError(f"actions must be {len(counts)} whole numbers, one per junction")
+    actions = actions.astype(np.intp, copy=False)
+    if len(wrong := (actions.view(np.uintp) >= counts).nonzero()[0]):  # negative ones are huge
+        index = wrong[0]
+        raise InputError(
+            f"junction '{graph.ids[index]}' has actions 0 to {counts[index] - 1}, "
+            f"not {actions[index]}"
+        )
+    return actions
 
-    def __init__(
-        self, scenario: Scenario, config: EnvConfig, graph: ControlGraph, records: Records
-    ) -> None:
-        self._scenario, self._config, self._graph, self._records = scenario, config, graph, records
+
+class Core:
+    """Signals, sensing, features and reward, on a simulation in this process."""
+
+    def __init__(self, scenario: Scenario, config: EnvConfig, graph: ControlGraph) -> None:
+        self._scenario, self._config, self._graph = scenario, config, graph
         self._features = chosen("feature set", config.features, FEATURES)
         self._reward = chosen("reward", config.reward, REWARDS)
         self._is_custom = callable(config.features) or callable(config.reward)
-        self._sensor = Sensor(graph, scenario.net)
-        self._signals = Signals(graph)
+        self._sensor, self.signals = Sensor(graph, scenario.net), Signals(graph)
         self._interval = millis(graph.interval)
 
-    def reset(self, seed: int) -> Step:
-        self._simulation = simulation = Simulation(
-            self._scenario,
-            self._config,
-            seed,
-            self._records,
-            taken=self._graph.ids,
-        )
+    def bind(self, simulation: Running, take_over: bool = False) -> None:
         self._sensor.reset(simulation.sumo)
-        self._signals.reset(simulation)
-        self._signals.advance(simulation.start)
-        return self._observe(0.0)
+        self.signals.reset(simulation, take_over)
+
+    def reset(self, seed: int, records: Records) -> Step:
+        """Start a simulation of our own."""
+        self._simulation = Simulation(
+            self._scenario, self._config, seed, records, taken=self._graph.ids
+        )
+        self.bind(self._simulation)
+        self.signals.advance(self._simulation.start)
+        return self.observe(0.0, self._simulation.now / 1000)
 
     def step(self, actions: Indices) -> Step:
-        before = self._simulation.now
-        self._signals.act(actions)
-        self._signals.advance(min(before + self._interval, self._simulation.end))
-        return self._observe((self._simulation.now - before) / 1000)
+        simulation, before = self._simulation, self._simulation.now
+        self.signals.act(actions)
+        self.signals.advance(now := min(before + self._interval, simulation.end))
+        return self.observe((now - before) / 1000, now / 1000, now == simulation.end)
 
-    def finish(self) -> Metrics:
-        return self._simulation.finish()
-
-    def close(self) -> None:
-        if hasattr(self, "_simulation"):
-            self._simulation.close()
-
-    def _observe(self, elapsed: float) -> Step:
+    def observe(self, elapsed: float, time: float = 0.0, is_last: bool = False) -> Step:
         traffic = self._sensor.read(elapsed)
-        mask = self._signals.observe(traffic)
+        mask = self.signals.observe(traffic)
         lane_groups, movements = self._features(traffic)
         rewards = self._reward(traffic)
         if self._is_custom:
@@ -91,9 +96,19 @@ class Core:
             lane_groups = _checked("LaneGroup features", lane_groups, len(graph.lane_groups), 2)
             movements = _checked("Movement features", movements, len(graph.movements), 2)
             rewards = _checked("rewards", rewards, len(graph.junctions), 1).astype(np.float64)
-        now = self._simulation.now
-        is_last = now >= self._simulation.end
-        return Step(lane_groups, movements, traffic.counts, mask, rewards, now / 1000, is_last)
+        return Step(lane_groups, movements, traffic.counts, mask, rewards, time, is_last)
+
+    def scene(self) -> tuple[Points, list[str]]:
+        """What a picture shows: everyone's pose, and each junction's state."""
+        sumo = self._simulation.sumo
+        return poses(sumo)[1], list(map(sumo.trafficlight.getRedYellowGreenState, self._graph.ids))
+
+    def finish(self) -> Metrics:
+        return self._simulation.finish()
+
+    def close(self) -> None:
+        if hasattr(self, "_simulation"):
+            self._simulation.close()
 
 
 def _checked(what: str, values: Any, rows: int, axes: int) -> Floats:

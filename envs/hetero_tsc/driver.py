@@ -1,32 +1,39 @@
 """Drives a Core, in this process if libsumo is free and in a worker if not."""
 
 import warnings
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import NDArray
 
 from hetero_phasegen import InputError
-from hetero_tsc.config import EnvConfig
-from hetero_tsc.core import FEATURE_SIZES, FEATURES, REWARDS, Core, Step, chosen
+from hetero_tsc.config import EnvConfig, unknown
+from hetero_tsc.core import FEATURE_SIZES, FEATURES, REWARDS, Core, Step, checked_actions, chosen
+from hetero_tsc.geometry import read_geometry
 from hetero_tsc.graph import Indices, control_graph
 from hetero_tsc.metrics import Metrics
 from hetero_tsc.scenarios.load import PathLike, Routes, load_scenario
 from hetero_tsc.scenarios.scenario import GENERATED_DEMAND, Scenario
 from hetero_tsc.simulation import Records, is_free
 from hetero_tsc.tools import SimulationError
-from hetero_tsc.traffic import Count
+from hetero_tsc.traffic import Count, box
 from hetero_tsc.workers import Worker
 
-_LARGEST = float(np.finfo(np.float32).max)
+if TYPE_CHECKING:
+    from hetero_tsc.painter import Painter
+
+METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": 10}
 _hosted: list[Core] = []  # in a worker, the one Core that it runs
 
 
 class Driver:
     """What the PettingZoo and Gymnasium envs share: arguments, spaces, seeds and the episode.
 
-    ``trips``, ``monitor`` and ``outputs`` are as in ``Records``. ``worker`` asks for a process.
+    ``trips``, ``monitor``, ``outputs`` and ``trace`` are as in ``Records``. ``worker`` asks for a
+    process of its own.
     """
 
     def __init__(
@@ -38,18 +45,29 @@ class Driver:
         trips: bool = False,
         monitor: bool = False,
         outputs: PathLike | None = None,
+        trace: Path | None = None,
+        render_mode: str | None = None,
         worker: bool = False,
         **settings: Any,
     ) -> None:
         if config and settings:
             raise InputError(f"give either config or settings such as {min(settings)}, not both")
+        if render_mode not in (None, *METADATA["render_modes"]):
+            raise unknown("render_mode", render_mode, METADATA["render_modes"])
+        self.render_mode = render_mode
         self.config = config or EnvConfig.of(**settings)
         chosen("feature set", self.config.features, FEATURES)
         chosen("reward", self.config.reward, REWARDS)
         self.scenario = as_scenario(net, routes, self.config.coverage)
         self.graph = control_graph(self.scenario, self.config)
-        self._records = Records(trips, monitor, Path(outputs).absolute() if outputs else None)
-        self._arguments = self.scenario, self.config, self.graph, self._records
+        self._records = Records(
+            trips,
+            monitor,
+            Path(outputs).absolute() if outputs else None,
+            trace,
+            render_mode == "human",
+        )
+        self._arguments = self.scenario, self.config, self.graph
         self._wants_worker = worker
         self._core: Core | None = None
         self._worker: Worker | None = None
@@ -67,9 +85,9 @@ class Driver:
         """The spaces of the snapshot that all agents share."""
         groups, movements = len(self.graph.lane_groups), len(self.graph.movements)
         return {
-            "lane_groups": _box(-_LARGEST, (groups, self._sizes[0])),
-            "movements": _box(-_LARGEST, (movements, self._sizes[1])),
-            "counts": _box(0, (movements, len(Count))),
+            "lane_groups": box(groups, self._sizes[0]),
+            "movements": box(movements, self._sizes[1]),
+            "counts": box(movements, len(Count), low=0),
         }
 
     def reset(self, seed: int) -> Step:
@@ -84,26 +102,37 @@ class Driver:
                 self._worker = worker
             elif not self._core:
                 self._core = Core(*self._arguments)
-        step = self._call("reset", seed)
+        step = self._call("reset", seed, self._records)
         self._is_running, self._is_over = True, False
         return _read_only(step)
 
-    def send(self, actions: Indices) -> None:
+    def send(self, actions: Any) -> None:
         """Let a worker begin the step that ``step`` will collect."""
         if self._worker:
-            self._check(actions)
-            self._worker.send(_call_hosted, "step", actions)
+            self._worker.send(_call_hosted, "step", self._checked(actions))
             self._is_sent = True
 
-    def step(self, actions: Indices) -> Step:
-        if not self._is_sent:
-            self._check(actions)
-        step: Step = self._call("step", actions)
+    def step(self, actions: Any) -> Step:
+        step: Step = self._call("step", None if self._is_sent else self._checked(actions))
         self._is_over = step.is_last
         return _read_only(step)
 
+    def render(self) -> NDArray[np.uint8] | None:
+        """A frame for ``rgb_array``. For ``human``, sumo-gui draws by itself."""
+        if self.render_mode != "rgb_array":
+            return None
+        if not self._is_running:
+            raise SimulationError("there is nothing to draw: call reset() first")
+        return self._painter.paint(*self._call("scene"))
+
+    @cached_property
+    def _painter(self) -> "Painter":
+        from hetero_tsc.painter import Painter  # Pillow is slow to import
+
+        return Painter(read_geometry(self.scenario.net_file), self.graph)
+
     def metrics(self) -> Metrics:
-        if not self._records:
+        if not self._records.has_trips:
             raise InputError("metrics need an env made with trips=True or monitor=True")
         if not self._metrics:
             if not self._is_running:
@@ -128,18 +157,10 @@ class Driver:
         elif self._core:
             self._core.close()
 
-    def _check(self, actions: Indices) -> None:
+    def _checked(self, actions: Any) -> Indices:
         if self._is_over or not self._is_running:
             raise SimulationError("no episode is running: call reset() first")
-        counts = self.graph.phase_counts
-        if actions.shape != counts.shape or actions.dtype.kind not in "iu":
-            raise InputError(f"actions must be {len(counts)} whole numbers, one per junction")
-        if len(wrong := ((actions < 0) | (actions >= counts)).nonzero()[0]):
-            index = wrong[0]
-            raise InputError(
-                f"junction '{self.graph.ids[index]}' has actions 0 to {counts[index] - 1}, "
-                f"not {actions[index]}"
-            )
+        return checked_actions(actions, self.graph)
 
     def _call(self, method: str, *arguments: Any) -> Any:
         try:
@@ -164,10 +185,6 @@ def as_scenario(net: PathLike | Scenario, routes: Routes, coverage: float | None
     if scenario.demand and not scenario.name.startswith(("grid:", "random:")):
         warnings.warn(f"{net} comes with no routes: {GENERATED_DEMAND}", stacklevel=4)
     return scenario
-
-
-def _box(low: float, shape: tuple[int, int]) -> spaces.Box:
-    return spaces.Box(low, _LARGEST, shape, np.float32)
 
 
 def _read_only(step: Step) -> Step:

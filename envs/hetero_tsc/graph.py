@@ -57,6 +57,12 @@ class ControlGraph(Graph):
         """[J]: where each junction's phases begin in the joined action mask."""
         return np.cumsum(self.phase_counts) - self.phase_counts
 
+    @cached_property
+    def phase_slices(self) -> dict[str, slice]:
+        """Each junction's part of the joined action mask, by its id."""
+        spans = zip(self.ids, self.phase_starts.tolist(), self.phase_counts.tolist())
+        return {name: slice(start, start + count) for name, start, count in spans}
+
 
 def control_graph(scenario: Scenario, config: EnvConfig) -> ControlGraph:
     for light in config.lights or ():

@@ -45,8 +45,8 @@ class Interlocks:
         graph, changed = self._graph, []
         for movement in sorted(self._barred(traffic, decision)):
             index = graph.movements[movement].junction
-            junction, start = graph.junctions[index], graph.phase_starts[index]
-            own = mask[start : start + len(junction.phases)]
+            junction = graph.junctions[index]
+            own = mask[graph.phase_slices[junction.id]]
             allowed = own & (junction.serves[:, movement - junction.movements.start] == 0)
             if allowed.any():
                 own[:] = allowed

@@ -1,21 +1,39 @@
 """The PettingZoo view: one agent per junction."""
 
+import math
 from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
 from gymnasium.utils.seeding import np_random
+from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
 from hetero_phasegen import InputError
 from hetero_tsc.core import Step
-from hetero_tsc.driver import Driver
+from hetero_tsc.driver import METADATA, Driver
+from hetero_tsc.graph import ControlGraph
 from hetero_tsc.metrics import Metrics
 from hetero_tsc.scenarios.load import PathLike, Routes
 from hetero_tsc.scenarios.scenario import Scenario
+from hetero_tsc.traffic import Floats, box
 
 Observation = dict[str, Any]
 Infos = dict[str, dict[str, Any]]
+_STATE = "lane_groups", "movements"
+
+
+def observations_of(step: Step, graph: ControlGraph) -> dict[str, Observation]:
+    lane_groups, movements, counts, mask = step[:4]
+    return {
+        agent: {
+            "lane_groups": lane_groups,
+            "movements": movements,
+            "counts": counts,
+            "action_mask": mask[own],
+        }
+        for agent, own in graph.phase_slices.items()
+    }
 
 
 class ParallelSignalEnv(ParallelEnv):  # type: ignore[misc]
@@ -35,12 +53,11 @@ class ParallelSignalEnv(ParallelEnv):  # type: ignore[misc]
     are whose. The episode is truncated at the scenario's end, and never terminates.
 
     ``net`` and ``routes`` are as for ``load_scenario``. The keywords are ``preset``, the fields
-    of ``EnvConfig`` (or ``config``, a whole one), ``worker``, and for ``metrics``:
+    of ``EnvConfig`` (or ``config``, a whole one), ``render_mode``, ``worker``, and for ``metrics``:
     ``trips``, ``monitor`` and ``outputs``.
     """
 
-    metadata: ClassVar[dict[str, Any]] = {"name": "hetero_tsc_v0", "render_modes": []}
-    render_mode = None
+    metadata: ClassVar[dict[str, Any]] = {"name": "hetero_tsc_v0", **METADATA}
 
     def __init__(self, net: PathLike | Scenario, routes: Routes = None, **settings: Any) -> None:
         self._driver = Driver(net, routes, **settings)
@@ -55,10 +72,8 @@ class ParallelSignalEnv(ParallelEnv):  # type: ignore[misc]
             agent: spaces.Dict({**shared, "action_mask": spaces.MultiBinary(count)})
             for agent, count in counts.items()
         }
-        self._masks = [
-            (agent, slice(start, start + count))
-            for (agent, count), start in zip(counts.items(), self.graph.phase_starts.tolist())
-        ]
+        self.state_space = box(sum(math.prod(shared[key].shape or ()) for key in _STATE))
+        self.render_mode = self._driver.render_mode
         self.np_random, _ = np_random()
 
     def observation_space(self, agent: str) -> spaces.Dict:
@@ -74,23 +89,23 @@ class ParallelSignalEnv(ParallelEnv):  # type: ignore[misc]
             seed = int(self.np_random.integers(2**31))
         else:
             self.np_random, _ = np_random(int(seed))
-        step = self._driver.reset(int(seed))
+        self._step = step = self._driver.reset(int(seed))
         self.agents = list(self.possible_agents)
-        return self._observations(step), self._infos(step)
+        return observations_of(step, self.graph), self._infos(step)
 
     def step(
         self, actions: dict[str, Any]
     ) -> tuple[dict[str, Observation], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
         agents = self.possible_agents
         try:
-            chosen = np.array([actions[agent] for agent in self.agents])
+            chosen = [actions[agent] for agent in self.agents]
         except KeyError as error:
             raise InputError(f"there is no action for junction {error}") from None
-        step = self._driver.step(chosen)
+        self._step = step = self._driver.step(chosen)
         if step.is_last:
             self.agents = []
         return (
-            self._observations(step),
+            observations_of(step, self.graph),
             dict(zip(agents, step.rewards.tolist())),
             dict.fromkeys(agents, False),
             dict.fromkeys(agents, step.is_last),
@@ -106,17 +121,12 @@ class ParallelSignalEnv(ParallelEnv):  # type: ignore[misc]
         self.agents = []
         self._driver.close()
 
-    def _observations(self, step: Step) -> dict[str, Observation]:
-        lane_groups, movements, counts, mask = step[:4]
-        return {
-            agent: {
-                "lane_groups": lane_groups,
-                "movements": movements,
-                "counts": counts,
-                "action_mask": mask[own],
-            }
-            for agent, own in self._masks
-        }
+    def state(self) -> Floats:
+        """The features of all LaneGroups and then of all Movements, flat."""
+        return np.concatenate([getattr(self._step, key).ravel() for key in _STATE])
+
+    def render(self) -> NDArray[np.uint8] | None:
+        return self._driver.render()
 
     def _infos(self, step: Step) -> Infos:
         time = step.time

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from hetero_phasegen import Junction
@@ -20,12 +19,7 @@ _GREEN_S = {"minDur": 5.0, "maxDur": 50.0}
 
 
 def run_reference(
-    name: str,
-    scenario: Scenario,
-    config: EnvConfig,
-    seed: int,
-    outputs: Path | None = None,
-    monitor: bool = True,
+    name: str, scenario: Scenario, config: EnvConfig, seed: int, records: Records | None = None
 ) -> Metrics:
     """One episode in this process, on the traffic that an env gets from ``seed``."""
     if name not in REFERENCES:
@@ -35,7 +29,7 @@ def run_reference(
         graph = control_graph(scenario, replace(config, phases="native", yellow=None, all_red=None))
         programs = [_program(junction, logic, graph.step_length) for junction in graph.junctions]
     taken = [program.get("id") for program in programs]
-    records = Records(True, monitor, outputs)
+    records = replace(records, trips=True) if records else Records(monitor=True)
     simulation = Simulation(scenario, config, seed, records, programs=programs, taken=taken)
     try:
         simulation.advance(simulation.end)

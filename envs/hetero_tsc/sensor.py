@@ -8,6 +8,7 @@ import numpy as np
 from hetero_phasegen import CROSSING, Net
 from hetero_tsc.graph import ControlGraph
 from hetero_tsc.lookahead import Lookahead
+from hetero_tsc.tools import fastest
 from hetero_tsc.traffic import BANDS_M, HALT_M_S, Count, Floats, Traffic
 
 _BANDS = np.array(BANDS_M)
@@ -75,8 +76,7 @@ class Sensor:
 
     def reset(self, sumo: Any) -> None:
         self._sumo = sumo
-        # The C functions themselves: libsumo's Python wrappers add a quarter to each call.
-        self._getters = [getattr(sumo._libsumo, f"vehicle_get{name}") for name in _GETTERS]
+        self._getters = [fastest(sumo, "vehicle", f"get{name}") for name in _GETTERS]
         self._memory: dict[Any, Any] = {}
         self._pending: dict[str, int] = {}
         self._has_stops = bool(sumo.busstop.getIDCount() or sumo.parkingarea.getIDCount())

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from hetero_phasegen import CROSSING, Junction
 from hetero_tsc.graph import ControlGraph, Indices, millis, whole_steps
 from hetero_tsc.interlock import Interlocks
-from hetero_tsc.simulation import Simulation
+from hetero_tsc.simulation import Running
 from hetero_tsc.streams import Streams
+from hetero_tsc.tools import fastest
 from hetero_tsc.traffic import Count, Floats, Traffic
 from hetero_tsc.transitions import Transition, plan_transition
 
@@ -56,15 +57,20 @@ class Signals:
         self._streams = streams = Streams(graph)
         self._lights = [_light(graph, streams, index) for index in range(len(graph.junctions))]
         self._interlocks = Interlocks.of(graph)
-        self._with_crossings = [i for i, light in enumerate(self._lights) if light.crossings]
         self._junction_of_phase = np.repeat(np.arange(len(self._lights)), graph.phase_counts)
         self._junction_of_stream = graph.junction_of[streams.movement]
         self._min_green, self._hold = millis(graph.min_green), millis(graph.hold)
         self._second = millis(whole_steps(1.0, graph.step_length))
 
-    def reset(self, simulation: Simulation) -> None:
-        """Every junction starts in its first phase."""
+    def reset(self, simulation: Running, take_over: bool = False) -> None:
+        """Every junction starts in its first phase, or goes on from what it shows."""
         self._simulation = simulation
+        self._mean_speed = fastest(simulation.sumo, "lane", "getLastStepMeanSpeed")
+        self._vehicles_on = fastest(simulation.sumo, "lane", "getLastStepVehicleNumber")
+        # Junctions whose state can be due to change although their phase does not.
+        self._unsettled = [
+            i for i, light in enumerate(self._lights) if light.crossings or take_over
+        ]
         self._show = simulation.sumo.trafficlight.setRedYellowGreenState
         self._events: list[tuple[int, int, Transition, int, int]] = []
         self._decisions = 0
@@ -76,9 +82,12 @@ class Signals:
         self._waiting = np.zeros(len(self._streams), np.float32)
         self._waited = np.zeros(len(self._streams), np.float32)  # s
         for index, light in enumerate(self._lights):
-            light.state = "r" * light.junction.light.signals
-            self._aim(index, light, self._wanted(light, 0))
-            self._show(light.id, light.state)
+            if take_over:
+                self._take_over(index, light)
+            else:
+                light.state = "r" * light.junction.light.signals
+                self._aim(index, light, self._wanted(light, 0))
+                self._show(light.id, light.state)
 
     def observe(self, traffic: Traffic) -> NDArray[np.int8]:
         """Fill in the signals' own counts, and return the joined action mask."""
@@ -115,8 +124,8 @@ class Signals:
                 current = self._phase[index]
                 wanted[index] = current if allowed[current] else (allowed * (1 + relief)).argmax()
         changed = (wanted != self._phase).nonzero()[0].tolist()
-        if self._with_crossings:
-            changed = sorted({*changed, *(i for i in self._with_crossings if self._free[i])})
+        if self._unsettled:
+            changed = sorted({*changed, *(i for i in self._unsettled if self._free[i])})
         self._phase = wanted
         for index in changed:
             light = self._lights[index]
@@ -133,10 +142,17 @@ class Signals:
             self._proceed(index, transition, stage, moved)
         simulation.advance(until)
 
+    def _take_over(self, index: int, light: _Light) -> None:
+        """A yellow starts anew and ends in red; greens stay for the minimum."""
+        shown = self._simulation.sumo.trafficlight.getRedYellowGreenState(light.id)
+        light.state = shown.translate(str.maketrans("yYoOsu", "gggGrr"))
+        self._change(index, light, shown.translate(str.maketrans("yYoOsu", "rrgGrr")))
+        agreeing = [sum(map(str.__eq__, light.state, state)) for state in light.junction.phases]
+        self._phase[index] = np.argmax(agreeing)
+
     def _allowed(self, index: int) -> NDArray[np.bool_]:
         """A view of one junction's part of the mask."""
-        start = self._graph.phase_starts[index]
-        return self._mask[start : start + self._graph.phase_counts[index]]
+        return self._mask[self._graph.phase_slices[self._lights[index].id]]
 
     def _serve_longest_waiters(self, overdue: Indices) -> None:
         for index in set(self._junction_of_stream[overdue].tolist()):
@@ -206,10 +222,7 @@ class Signals:
 
     def _speeds(self, lanes: tuple[str, ...]) -> Iterator[float]:
         """The mean speed on each of the lanes that holds a vehicle."""
-        sumo = self._simulation.sumo._libsumo  # as in the sensor
-        return map(
-            sumo.lane_getLastStepMeanSpeed, filter(sumo.lane_getLastStepVehicleNumber, lanes)
-        )
+        return map(self._mean_speed, filter(self._vehicles_on, lanes))
 
 
 def _light(graph: ControlGraph, streams: Streams, index: int) -> _Light:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -16,11 +16,13 @@ from hetero_phasegen import InputError
 from hetero_phasegen.files import top_elements
 from hetero_tsc.config import EnvConfig
 from hetero_tsc.graph import millis, whole_steps
+from hetero_tsc.gui import check_display, open_gui
 from hetero_tsc.metrics import Metrics, read_metrics
 from hetero_tsc.monitor import Monitor
 from hetero_tsc.scenarios.scenario import Scenario
 from hetero_tsc.scratch import Scratch
 from hetero_tsc.tools import SimulationError, first_error, libsumo, write_xml, xml_tree
+from hetero_tsc.tracer import EDGES_FILE, SWITCHES_FILE, Tracer, trace_outputs
 from hetero_tsc.traffic import CAR_SPACE_M
 
 OUTPUT_FILES = "tripinfo.xml", "tls_states.xml"
@@ -56,18 +58,32 @@ def is_free() -> bool:
 
 @dataclass(frozen=True)
 class Records:
-    """What to keep of an episode. Each costs time, and the last two include the first."""
+    """What to keep or show of an episode. Each costs time."""
 
     trips: bool = False  # enough for delay and throughput
-    monitor: bool = False  # the metrics that need a look at every second
-    outputs: Path | None = None  # a folder for SUMO's own records
+    monitor: bool = False  # the trips, and the metrics that need a look at every second
+    outputs: Path | None = None  # the trips, and a folder for SUMO's own records
+    trace: Path | None = None  # with ``monitor``, a folder for what a report needs
+    gui: bool = False  # show it in sumo-gui
 
     def __post_init__(self) -> None:
+        if self.gui:
+            check_display()
         if self.outputs and any((self.outputs / name).exists() for name in OUTPUT_FILES):
             raise InputError(f"{self.outputs} already holds records: choose another folder")
 
-    def __bool__(self) -> bool:
+    @property
+    def has_trips(self) -> bool:
         return bool(self.trips or self.monitor or self.outputs)
+
+
+class Running(Protocol):
+    """What the signals need of a simulation."""
+
+    sumo: Any
+    now: int  # ms
+
+    def advance(self, until: int) -> None: ...
 
 
 class Simulation:
@@ -87,13 +103,12 @@ class Simulation:
         programs: Sequence[Any] = (),
         taken: Sequence[str] = (),
     ) -> None:
-        if not is_free():
+        if not (records.gui or is_free()):
             raise SimulationError("this process already runs a SUMO simulation")
         self.sumo = libsumo()
-        self._outputs = records.outputs
+        self._records = records
         self._scratch = Scratch()
-        self._step = self.sumo.simulation.step
-        self._errors = (self.sumo.TraCIException, self.sumo.FatalTraCIError)
+        self._errors = _errors()
         step = scenario.step_length
         duration = config.duration or scenario.end - scenario.begin
         self.now = millis(scenario.begin)
@@ -103,11 +118,17 @@ class Simulation:
         demand_rng, fill_rng = np.random.default_rng(seed).spawn(2)
         options = self._inputs(scenario, config, demand_rng, programs, taken)
         options |= self._recording(records) | {"seed": seed % 2**31}
-        self._stop = weakref.finalize(self, _stop, os.getpid(), self._scratch)
+        arguments = [f"--{name}={value}" for name, value in options.items()]
+        if records.gui:
+            self.sumo = open_gui(arguments)
+        self._stop = weakref.finalize(self, _stop, os.getpid(), self.sumo, self._scratch)
         with self._reporting():
-            self.sumo.start(["sumo", *(f"--{name}={value}" for name, value in options.items())])
+            if not records.gui:
+                self.sumo.start(["sumo", *arguments])
             _fill(self.sumo, scenario, config, fill_rng)
+        self._step = self.sumo.simulation.step
         self._monitor = Monitor(self.sumo, scenario, self.now) if records.monitor else None
+        self._tracer = Tracer(self.sumo) if records.trace else None
 
     def advance(self, until: int) -> None:
         """Run on to ``until`` (ms)."""
@@ -118,6 +139,8 @@ class Simulation:
                 self._step(self.now / 1000)
                 if monitor and self.now == monitor.due:
                     monitor.look(self.now, counts=self.now > self.start)
+                    if self._tracer:
+                        self._tracer.look(self.now)
         except self._errors as error:
             self.close()  # after a fatal error, SUMO would step on as if nothing had happened
             raise SimulationError(f"SUMO stopped: {' '.join(str(error).split())}") from None
@@ -134,10 +157,17 @@ class Simulation:
             self.now / 1000,
             self._monitor.results(*map(self._record, _SAFETY.values())) if self._monitor else {},
         )
-        if self._outputs:
-            self._outputs.mkdir(parents=True, exist_ok=True)
-            for name in OUTPUT_FILES:
-                shutil.move(self._record(name), self._outputs / name)
+        kept = (
+            (self._records.outputs, OUTPUT_FILES),
+            (self._records.trace, (EDGES_FILE, SWITCHES_FILE)),
+        )
+        for folder, names in kept:
+            for name in names:
+                if folder:
+                    folder.mkdir(parents=True, exist_ok=True)
+                    shutil.move(self._record(name), folder / name)
+        if self._tracer and self._records.trace:
+            self._tracer.save(self._records.trace)
         self.close()
         return metrics
 
@@ -161,7 +191,10 @@ class Simulation:
         else:
             scale *= config.demand_scale
         event = ("timedEvent", {"type": "SaveTLSStates", "dest": _OURS + "tls_states.xml"})
-        ours = xml_tree("additional", [event] if self._outputs else [])
+        wanted = [event] if self._records.outputs else []
+        ours = xml_tree(
+            "additional", wanted + (trace_outputs(_OURS) if self._records.trace else [])
+        )
         ours[:0] = programs
         additionals = [
             *(
@@ -190,7 +223,7 @@ class Simulation:
         options: dict[str, object] = {
             "output-prefix": "../" * 48 + folder.relative_to(folder.anchor).as_posix() + "/",
         }
-        if records:
+        if records.has_trips:
             options["tripinfo-output"] = self._record("tripinfo.xml")
             options |= _EVERY_TRIP
         if records.monitor:
@@ -219,10 +252,22 @@ class Simulation:
             os.close(stderr)
 
 
-def _stop(owner: int, scratch: Scratch) -> None:
+def _errors() -> tuple[type[Exception], ...]:
+    """libsumo's errors, and TraCI's for a window."""
+    sumo = libsumo()
+    from traci import connection
+
+    return (
+        sumo.TraCIException,
+        sumo.FatalTraCIError,
+        connection.TraCIException,
+        connection.FatalTraCIError,
+    )
+
+
+def _stop(owner: int, sumo: Any, scratch: Scratch) -> None:
     if os.getpid() == owner:
-        sumo = libsumo()
-        with suppress(sumo.TraCIException, sumo.FatalTraCIError):
+        with suppress(*_errors()):
             sumo.close()
         scratch.remove()
 

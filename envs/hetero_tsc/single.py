@@ -6,9 +6,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from hetero_phasegen import InputError
 from hetero_tsc.core import Step
-from hetero_tsc.driver import Driver
+from hetero_tsc.driver import METADATA, Driver
 from hetero_tsc.metrics import Metrics
 from hetero_tsc.parallel import Observation
 from hetero_tsc.scenarios.load import PathLike, Routes
@@ -22,16 +21,11 @@ class SignalEnv(gym.Env[Observation, Any]):
     joins their masks in that order. The reward is the mean of ``info["rewards"]``, the junctions'.
     """
 
-    def __init__(
-        self,
-        net: PathLike | Scenario,
-        routes: Routes = None,
-        render_mode: None = None,
-        **settings: Any,
-    ) -> None:
-        if render_mode is not None:
-            raise InputError(f"render_mode '{render_mode}' is not supported")
+    metadata = METADATA
+
+    def __init__(self, net: PathLike | Scenario, routes: Routes = None, **settings: Any) -> None:
         self._driver = Driver(net, routes, **settings)
+        self.render_mode = self._driver.render_mode
         self.graph, self.config = self._driver.graph, self._driver.config
         self.scenario = self._driver.scenario
         mask = spaces.MultiBinary(int(self.graph.phase_counts.sum()))
@@ -48,13 +42,16 @@ class SignalEnv(gym.Env[Observation, Any]):
 
     def send(self, action: Any) -> None:
         """Let an env in a worker begin on ``action``; the next ``step`` collects the result."""
-        self._driver.send(np.asarray(action))
+        self._driver.send(action)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        step = self._driver.step(np.asarray(action))
+        step = self._driver.step(action)
         rewards = step.rewards.tolist()
         info = {"rewards": step.rewards, "time": step.time}
         return _observation(step), sum(rewards) / len(rewards), False, step.is_last, info
+
+    def render(self) -> Any:
+        return self._driver.render()
 
     def metrics(self) -> Metrics:
         """End the episode, if it still runs, and return its figures."""

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -34,11 +34,22 @@ def libsumo() -> Any:
     return module
 
 
+def program(name: str) -> Path:
+    return _home() / "bin" / name
+
+
+def fastest(sumo: Any, domain: str, name: str) -> Callable[..., Any]:
+    """``sumo.domain.name``. Of libsumo it is the C function, whose wrapper adds a quarter."""
+    raw = getattr(getattr(sumo, "_libsumo", None), f"{domain}_{name}", None)
+    function: Callable[..., Any] = raw or getattr(getattr(sumo, domain), name)
+    return function
+
+
 def run_tool(name: str, *arguments: object, cwd: Path | None = None) -> str:
     """Run one of SUMO's programs, or a script under its ``tools``, and return what it prints."""
     home = _home()
     is_script = name.endswith(".py")
-    command = [sys.executable, home / "tools" / name] if is_script else [home / "bin" / name]
+    command = [sys.executable, home / "tools" / name] if is_script else [program(name)]
     done = subprocess.run(
         [*map(str, command), *map(str, arguments)],
         cwd=cwd,

@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import Any, TypeVar
 
 import numpy as np
+from gymnasium import spaces
 from numpy.typing import NDArray
 
 from hetero_tsc.graph import ControlGraph, Indices
@@ -16,7 +17,13 @@ Floats = NDArray[np.float32]
 BANDS_M = (15.0, 35.0, 70.0, 120.0, 200.0)
 RANGE_M = BANDS_M[-1]
 HALT_M_S = 0.1
+_LARGEST = float(np.finfo(np.float32).max)
 CAR_SPACE_M = 8.0  # of lane, for a car in a queue
+
+
+def box(*shape: int, low: float = -_LARGEST) -> spaces.Box:
+    """The space of an array of floats. Some checkers refuse infinite bounds."""
+    return spaces.Box(low, _LARGEST, shape, np.float32)
 
 
 class Count(IntEnum):

@@ -26,7 +26,7 @@ def random_inputs(graph, config):
 
 
 def sparse(model, graph, x_l, x_m):
-    wiring = Wiring.of(graph, model.config.blocks)
+    wiring = Wiring.of(graph, model.reach)
     scores, values = model(Topology([wiring]), x_l[wiring.kept, None], x_m[:, None])
     return scores[:, 0], values[:, 0]
 
@@ -60,7 +60,7 @@ def dense(model, graph, x_l, x_m):
 @pytest.mark.parametrize("config", [PAPER, ModelConfig(), ModelConfig(blocks=3, width=16)])
 def test_the_model_matches_the_dense_formulas(graph, config):
     model, *inputs = random_inputs(graph, config)
-    assert len(Wiring.of(graph, 2).kept) < len(graph.lane_groups)
+    assert len(Wiring.of(graph, 1).kept) < len(graph.lane_groups)
     torch.testing.assert_close(sparse(model, graph, *inputs), dense(model, graph, *inputs))
 
 
@@ -70,7 +70,7 @@ def test_the_papers_model_has_the_papers_size():
 
 def test_the_order_of_nodes_does_not_matter(graph):
     model, x_l, x_m = random_inputs(graph, ModelConfig())
-    wiring, rng = Wiring.of(graph, 2), np.random.default_rng(0)
+    wiring, rng = Wiring.of(graph, 1), np.random.default_rng(0)
     lanes, moves = rng.permutation(len(wiring.kept)), rng.permutation(len(x_m))
     row = lanes.argsort()
     shuffled = replace(
@@ -89,7 +89,7 @@ def test_joined_graphs_do_not_mix(graph, grid):
     other = hetero_tsc.control_graph(grid, hetero_tsc.EnvConfig())
     model, *first = random_inputs(graph, ModelConfig())
     _, *second = random_inputs(other, ModelConfig())
-    wirings = Wiring.of(graph, 2), Wiring.of(other, 2)
+    wirings = Wiring.of(graph, 1), Wiring.of(other, 1)
     x_l = torch.cat([first[0][wirings[0].kept], second[0][wirings[1].kept]])
     scores, _ = model(Topology(wirings), x_l[:, None], torch.cat([first[1], second[1]])[:, None])
     apart = torch.cat([sparse(model, graph, *first)[0], sparse(model, other, *second)[0]])

@@ -66,10 +66,9 @@ def test_networks_give_equally_many_samples_as_in_the_paper():
 def experience(grid):
     torch.manual_seed(0)
     model, config = MovementGNN(ModelConfig()), TrainConfig(horizon=30, batch=300, vary_rules=True)
-    weights = {name: tensor.numpy() for name, tensor in model.state_dict().items()}
     scenarios = [grid, load_scenario("random:1")]
     episodes = plan_episodes(scenarios, EnvConfig(), config, np.random.default_rng(0))
-    return model, config, [collect(Job(e, model.config, weights, 30, False)) for e in episodes]
+    return model, config, [collect(Job(e, model, 30, False)) for e in episodes]
 
 
 def test_the_learner_sees_the_probabilities_that_the_workers_drew_from(experience):

@@ -11,7 +11,7 @@ import torch
 from helpers import command, run
 from hetero_agents import RandomAgent, TrainConfig, load_policy, train
 from hetero_agents.checkpoint import load_checkpoint
-from hetero_tsc import EnvConfig, InputError, default_reward
+from hetero_tsc import EnvConfig, HeteroError, InputError, default_reward
 
 TINY = TrainConfig(iterations=3, imitation=1, horizon=20, batch=120, final_rate=1)
 
@@ -95,3 +95,26 @@ def test_the_paper_preset_trains_the_papers_model(tmp_path):
 def test_an_unknown_device_is_named(tmp_path):
     with pytest.raises(InputError, match="cannot use device 'abacus'"):
         train(["grid:2x3"], tmp_path, device="abacus")
+
+
+def test_a_users_own_module_trains_and_loads(tmp_path):
+    class Linear(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.score = torch.nn.Linear(44, 1)
+            torch.nn.init.zeros_(self.score.weight)
+
+        def forward(self, graph, lane_groups, movements):
+            return self.score(movements)
+
+    config = TrainConfig(
+        iterations=4, imitation=0, horizon=60, batch=900, minibatch=128, learning_rate=0.02
+    )
+    train(["grid:3x3"], tmp_path, config, EnvConfig(demand_scale=0.7), module=Linear(), workers=1)
+    learned, random = (
+        run("grid:3x3", agent, duration=400, demand_scale=0.7)[1].delay_s
+        for agent in (load_policy(tmp_path, module=Linear()), RandomAgent())
+    )
+    assert learned < 0.6 * random
+    with pytest.raises(HeteroError, match="holds the weights of a Linear"):
+        load_policy(tmp_path)

@@ -54,7 +54,8 @@ def test_compare_runs_every_agent_and_keeps_what_anyone_can_check(tmp_path):
 def test_demo(tmp_path):
     done = cli("demo", "--duration", 100, "--seeds", 1, cwd=tmp_path)
     rows = re.findall(r"^(\S+) +\d+\.\d", done.stdout, re.MULTILINE)
-    assert rows == ["own", "actuated", "max-pressure", "pretrained"] and not any(tmp_path.iterdir())
+    assert rows == ["own", "actuated", "max-pressure", "pretrained"]
+    assert [file.name for file in tmp_path.iterdir()] == ["hetero-tsc-demo.html"]
 
 
 def test_phases_shows_the_papers_counts(tmp_path):

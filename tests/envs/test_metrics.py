@@ -5,7 +5,7 @@ from lxml import etree
 import hetero_tsc
 from helpers import Always, run, write_config, write_routes
 from hetero_agents import MaxPressure
-from hetero_tsc import EnvConfig, run_reference
+from hetero_tsc import EnvConfig, Records, run_reference
 from hetero_tsc.tools import run_tool
 
 
@@ -48,7 +48,10 @@ def test_own_is_what_plain_sumo_gives(crossroads, tmp_path):
 
 def test_every_controller_meets_the_same_traffic(grid, tmp_path):
     config = EnvConfig(duration=400, demand_scale=0.7)
-    results = {n: run_reference(n, grid, config, 1, tmp_path / n) for n in hetero_tsc.REFERENCES}
+    results = {
+        n: run_reference(n, grid, config, 1, Records(outputs=tmp_path / n))
+        for n in hetero_tsc.REFERENCES
+    }
     run(grid, MaxPressure(), 1, config=config, outputs=tmp_path / "agent")
     assert len({frozenset(delays(file)) for file in tmp_path.glob("*/tripinfo.xml")}) == 1
     for adaptive in ("actuated", "delay-based"):

@@ -1,1 +1,1 @@
-"""From OpenStreetMap to a SUMO scenario."""
+"""From OpenStreetMap or CityFlow to a SUMO scenario."""

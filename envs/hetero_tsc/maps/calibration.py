@@ -8,6 +8,7 @@ from hetero_tsc.metrics import Metrics
 from hetero_tsc.pool import Pool, cores
 from hetero_tsc.references import run_reference
 from hetero_tsc.scenarios.scenario import Scenario
+from hetero_tsc.simulation import Records
 
 # Both leave a margin, for other seeds, over 70% complete and twice the delay at twice the demand.
 _COMPLETION = 0.78
@@ -27,9 +28,7 @@ def calibrate(scenario: Scenario) -> tuple[float, Metrics]:
         def run(*rungs: int) -> Metrics:
             new = [rung for rung in rungs if rung not in runs]
             configs = [EnvConfig(duration=_DURATION_S, demand_scale=_scale(rung)) for rung in new]
-            jobs = [
-                partial(run_reference, "actuated", scenario, c, 0, monitor=False) for c in configs
-            ]
+            jobs = [partial(run_reference, "actuated", scenario, c, 0, Records()) for c in configs]
             runs.update((new[n], future.result()) for n, future in pool.run(operator.call, jobs))
             return runs[rungs[0]]
 

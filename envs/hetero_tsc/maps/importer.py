@@ -1,8 +1,6 @@
 """A map in, a SUMO scenario out."""
 
-import json
 import os
-import shutil
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -12,19 +10,18 @@ from hetero_phasegen import InputError, read_net
 from hetero_tsc.config import EnvConfig
 from hetero_tsc.maps.calibration import calibrate
 from hetero_tsc.maps.counts import fit_counts
+from hetero_tsc.maps.folder import NET_FILE, ROUTES_FILE, check_folder, export
 from hetero_tsc.maps.osm import Box, StreetMap, read_map, write_map
 from hetero_tsc.maps.overpass import OVERPASS_URL, download
 from hetero_tsc.maps.side import is_left_hand
 from hetero_tsc.scenarios.demand import RandomTrips, generate_demand
 from hetero_tsc.scenarios.scenario import GENERATED_DEMAND, GUESSED_PROGRAMS, Scenario
 from hetero_tsc.scratch import Scratch
-from hetero_tsc.tools import run_tool, write_xml, xml_tree
+from hetero_tsc.tools import run_tool
 
-IMPORT_VERSION = 1
 ATTRIBUTION = (
     "Map data © OpenStreetMap contributors, ODbL 1.0: https://www.openstreetmap.org/copyright"
 )
-_NET, _ROUTES, _CONFIG = "network.net.xml", "demand.rou.xml", "scenario.sumocfg"
 _NETCONVERT = (
     *("--geometry.remove", "--roundabouts.guess", "--osm.turn-lanes", "--output.street-names"),
     *("--junctions.join", "--junctions.join-dist", 20, "--no-turnarounds.except-deadend"),
@@ -87,8 +84,7 @@ def import_map(
     EnvConfig(demand_scale=demand_scale, duration=duration)  # checks them
     if driving_side not in (None, "left", "right"):
         raise InputError(f"driving_side must be left or right, not '{driving_side}'")
-    if out.exists() and (not out.is_dir() or (any(out.iterdir()) and not overwrite)):
-        raise InputError(f"{out} holds other work: choose an empty folder, or pass --overwrite")
+    check_folder(out, overwrite)
     if file:
         streets = read_map(Path(file), box)
     elif box:
@@ -98,7 +94,7 @@ def import_map(
     left_hand = driving_side == "left" if driving_side else is_left_hand(streets)
     scenario, demand = _build(streets, str(file or "the box"), left_hand, scratch)
 
-    routes, begin, end = scratch.path / _ROUTES, 0.0, duration or scenario.end
+    routes, begin, end = scratch.path / ROUTES_FILE, 0.0, duration or scenario.end
     if counts:
         begin, end, fit = fit_counts(
             Path(counts), scenario.net, demand.routes, demand_scale, routes
@@ -112,24 +108,16 @@ def import_map(
             f"actuated control completes {trial.completion:.0%} of trips in 30 min"
         )
     summary = _summary(streets, scenario, how)
-    values = {"net-file": _NET, "route-files": _ROUTES, "begin": begin, "end": end}
-    rows = ((name, {"value": value}) for name, value in (values | {"time-to-teleport": -1}).items())
-    write_xml(scratch.path / _CONFIG, xml_tree("configuration", rows))
-    record = {"format_version": IMPORT_VERSION, **asdict(summary), "attribution": ATTRIBUTION}
-    (scratch.path / "import.json").write_text(json.dumps(record, indent=1) + "\n")
-    (scratch.path / "ATTRIBUTION.txt").write_text(ATTRIBUTION + "\n", encoding="utf-8")
-    out.mkdir(parents=True, exist_ok=True)
-    for name in (_NET, _ROUTES, "import.json", "ATTRIBUTION.txt", _CONFIG):
-        shutil.move(scratch.path / name, out / name)
+    export(scratch.path, out, begin, end, asdict(summary), ATTRIBUTION)
     return summary
 
 
 def _build(
     streets: StreetMap, name: str, left_hand: bool, scratch: Scratch
 ) -> tuple[Scenario, RandomTrips]:
-    source, net_file = write_map(streets, scratch.path / "map.osm"), scratch.path / _NET
+    source, net_file = write_map(streets, scratch.path / "map.osm"), scratch.path / NET_FILE
     options = (*_NETCONVERT, "--lefthand", str(left_hand).lower())
-    run_tool("netconvert", "--osm-files", source.name, "-o", _NET, *options, cwd=scratch.path)
+    run_tool("netconvert", "--osm-files", source.name, "-o", NET_FILE, *options, cwd=scratch.path)
     net = read_net(net_file)
     if not net.lights:
         raise InputError(f"{name} has no traffic signals at any junction of its connected roads")
