@@ -32,7 +32,11 @@ class Summary:
 
     def headline(self) -> str:
         if change := self._change(self.subject):
-            return f"{self.subject} changes delay by {change:+.0%} against {self.base}"
+            size, word = (
+                Estimate(abs(change.mean), change.margin),
+                "more" if change.mean > 0 else "less",
+            )
+            return f"{size:.0%} {word} delay under {self.subject} than under {self.base}"
         return f"Delay under {self.subject} is {self.delays()[self.subject]:.1f} s"
 
     def delays(self) -> dict[str, Estimate]:

@@ -31,8 +31,9 @@ class Painter:
             pen.polygon(self._pixels(outline), _ROAD)
         for lane, metres in geometry.widths.items():
             pen.line(self._pixels(geometry.lanes[lane]), _ROAD, self._width(metres) + 1, "curve")
+        head = max(2.5, 8 / self._scale)  # m before the stop line
         self._heads = [
-            [(link.signal, self._pixels(geometry.path(link, 1.0)[1:4])) for link in j.light.links]
+            [(link.signal, self._pixels(geometry.path(link, head)[:2])) for link in j.light.links]
             for j in graph.junctions
         ]
 
@@ -40,9 +41,9 @@ class Painter:
         """[height, width, 3]."""
         image = self._ground.copy()
         pen = ImageDraw.Draw(image)
-        for heads, state in zip(self._heads, states):
+        for heads, state in zip(self._heads, states):  # a shared lane shows its green, if any
             for signal, points in sorted(heads, key=lambda head: state[head[0]] != "r"):
-                pen.line(points, _SIGNALS[state[signal]], self._width(1.6))
+                pen.line(points, _SIGNALS[state[signal]], self._width(2.8))
         for x, y, angle, speed, length in poses.tolist():
             colour = _PERSON if not length else _HALTED if speed <= HALT_M_S else _MOVING
             heading = np.array([np.sin(np.radians(angle)), np.cos(np.radians(angle))])

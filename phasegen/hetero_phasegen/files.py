@@ -5,6 +5,7 @@ import gzip
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,15 +23,9 @@ Element = Any  # lxml's element, which has no type information
 def open_input(path: Path) -> Iterator[IO[bytes]]:
     """Open a user's file, unpacked. Missing, empty, damaged and oversized ones raise."""
     try:
-        with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as stream:
-            if not stream.read(1):
-                raise InputError(f"{path} is empty")
-            stream.seek(MAX_UNPACKED_BYTES)
-            if stream.read(1):
-                raise InputError(
-                    f"{path} is over the limit of {MAX_UNPACKED_BYTES >> 20} MiB unpacked"
-                )
-            stream.seek(0)
+        with _open(path) as stream:
+            status = path.stat()
+            _check_size(path, MAX_UNPACKED_BYTES, status.st_size, status.st_mtime_ns)
             yield stream
     except FileNotFoundError:
         raise InputError(f"{path} does not exist") from None
@@ -40,6 +35,21 @@ def open_input(path: Path) -> Iterator[IO[bytes]]:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except etree.XMLSyntaxError as error:
         raise InputError(f"{path} is cut off or is not XML: {error.msg}") from None
+
+
+def _open(path: Path) -> Any:
+    return _OPENERS.get(path.suffix.lower(), open)(path, "rb")
+
+
+@lru_cache(maxsize=64)
+def _check_size(path: Path, limit: int, *version: int) -> None:
+    """It unpacks the whole file, so it runs once for each version of one."""
+    with _open(path) as stream:
+        if not stream.read(1):
+            raise InputError(f"{path} is empty")
+        stream.seek(limit)
+        if stream.read(1):
+            raise InputError(f"{path} is over the limit of {limit >> 20} MiB unpacked")
 
 
 def root_tag(path: Path) -> str:

@@ -35,7 +35,7 @@ def payload(page):
 
 def test_the_page_is_self_contained_and_keeps_names_as_text(page):
     text = page.read_text("utf-8")
-    assert re.search(r"<h1>pretrained changes delay by -\d+% ± \d+% against own", text)
+    assert re.search(r"<h1>\d+% ± \d+% less delay under pretrained than under own", text)
     assert "<img src=x" not in text and "&lt;img src=x" in text
     assert not re.search(r'(src|href)="(?!data:)', text) and "yellow 3 s" in text
     assert payload(page)["junctions"][0]["streets"] == [STREET]

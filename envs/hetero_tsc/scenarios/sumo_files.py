@@ -47,7 +47,9 @@ def read_scenario(path: Path, routes: Sequence[Path], scratch: Scratch) -> Scena
     if not net.lights:
         raise InputError(f"{path} has no traffic signals to control")
 
-    trips = _Trips(net, lenient=options.get("ignore-route-errors") == "true")
+    trips = _Trips(
+        net, options.get("begin", "0"), lenient=options.get("ignore-route-errors") == "true"
+    )
     for file in (*additionals, *routes):
         trips.read(file)
     if routes and not trips.count:
@@ -121,6 +123,7 @@ class _Trips:
     """What the demand files hold. SUMO reads them as time passes, and would find faults late."""
 
     net: Net
+    begin: str  # the config's, at which a flow begins unless it says otherwise
     lenient: bool
     count: int = 0
     first: float = math.inf  # s
@@ -153,7 +156,7 @@ class _Trips:
         if element.tag == "route":
             return
         self.count += 1
-        start = get("depart") or get("begin") or top.get("begin", "0")
+        start = get("depart") or get("begin") or top.get("begin", self.begin)
         if start[:1].isalpha():  # "triggered" and the like
             return
         first = last = seconds(start)

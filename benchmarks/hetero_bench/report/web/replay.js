@@ -126,8 +126,9 @@ function drawRun(pen, view, ground, junctions, run, time, marked) {
     pen.lineWidth = Math.max(0.7, 1.2 * pixel);
     for (const link of junction.links) {
       pen.strokeStyle = colourOf(state[link.signal]);
-      const isRed = pen.strokeStyle === COLOURS.r;
-      pen.stroke(addLine(new Path2D(), link.crossing ? link.path : link.path.slice(2, isRed ? 8 : -2)));
+      const [x0, y0, x, y] = link.path;
+      const way = pen.strokeStyle === COLOURS.r ? [x + (x0 - x) / 5, y + (y0 - y) / 5, x, y] : link.path.slice(2, -2);
+      pen.stroke(addLine(new Path2D(), link.crossing ? link.path : way));
     }
   });
   drawTraffic(pen, run, time, pixel);

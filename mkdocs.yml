@@ -1,0 +1,18 @@
+site_name: hetero-tsc
+theme:
+  name: readthedocs
+  highlightjs: false
+validation:
+  anchors: warn
+nav:
+  - index.md
+  - your-network.md
+  - environment.md
+  - phases.md
+  - agents.md
+  - other-learners.md
+  - benchmarks.md
+  - speed.md
+  - sumo-rl.md
+  - architecture.md
+  - api.md
