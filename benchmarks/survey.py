@@ -1,68 +1,89 @@
 """Every scenario and map in a folder, one row each: ``python -m benchmarks.survey``."""
 
-from collections.abc import Iterator
+import operator
+import time
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import click
 
-from hetero_bench import Run, audit_signals, run_all
+import hetero_tsc
+from hetero_bench import Run, audit_signals, execute
 from hetero_bench.statistics import estimate
-from hetero_tsc import (
-    EnvConfig,
-    Pool,
-    Records,
-    SimulationError,
-    control_graph,
-    cores,
-    load_scenario,
-)
+from hetero_tsc import EnvConfig, Pool, Records, Scenario
 from hetero_tsc.scratch import Scratch
 
 _AGENTS = ("own", "actuated", "max-pressure", "pretrained")
-_HEADER = ("Scenario", "Signals", "Synthesised", "Most phases", "Illegal", "Seconds", *_AGENTS)
+_HEADER = ("Scenario", "Signals", "Synthesised", "Most phases", "Illegal", *_AGENTS)
+_MAP_HEADER = ("Map", "Lane-km", "Import (s)", "Completed", "Delay (s)", "At twice the demand")
+_TRIPS = Records(trips=True)
 
 
 @click.command()
 @click.option("--data", default="../shared/data", envvar="HETERO_TSC_DATA", type=Path)
-@click.option("--duration", default=1800.0, help="The most seconds to run of each.")
+@click.option("--duration", default=900.0, help="The most seconds to run of each.")
 @click.option("--seeds", default=1)
 @click.argument("names", nargs=-1)
 def main(data: Path, duration: float, seeds: int, names: tuple[str, ...]) -> None:
-    """Print a Markdown table for the folders in DATA/sumo and DATA/osm, or the named ones."""
-    print("|", " | ".join(_HEADER), "|\n" + "|---" * len(_HEADER) + "|")
-    with Pool(cores()) as pool:
+    """Print Markdown tables for the folders in DATA/sumo and DATA/osm, or the named ones."""
+    scratch, maps = Scratch(), []
+    _print(_HEADER, ["---"] * len(_HEADER))
+    with Pool(hetero_tsc.cores()) as pool:
         for folder in (*sorted(data.glob("sumo/*/")), *sorted(data.glob("osm/*/"))):
-            if not names or folder.name in names:
-                print("|", " | ".join(_row(pool, folder, duration, seeds)), "|", flush=True)
+            if names and folder.name not in names:
+                continue
+            if folder.parent.name == "osm":
+                scenario, row = _imported(pool, folder, scratch.path / folder.name)
+                maps.append(row)
+            else:
+                scenario = _scenario(folder)
+            _print(
+                [f"{folder.parent.name}/{folder.name}", *_cells(pool, scenario, duration, seeds)]
+            )
+    print()
+    _print(_MAP_HEADER, ["---"] * len(_MAP_HEADER), *maps)
 
 
-def _row(pool: Pool, folder: Path, duration: float, seeds: int) -> Iterator[str]:
-    scenario, scratch = load_scenario(*_files(folder)), Scratch()
+def _cells(pool: Pool, scenario: Scenario, duration: float, seeds: int) -> Iterator[str]:
     config = EnvConfig(duration=min(duration, scenario.end - scenario.begin))
-    graph = control_graph(scenario, config)
+    graph, scratch = hetero_tsc.control_graph(scenario, config), Scratch()
     runs = [Run(scenario, config, "random", 0, records=Records(outputs=scratch.path))]
-    runs += [Run(scenario, config, agent, seed) for seed in range(seeds) for agent in _AGENTS]
-    records = []
-    for _, outcome in run_all(pool, runs):
-        if isinstance(outcome, SimulationError):
-            raise outcome
-        records.append(outcome)
-    yield f"{folder.parent.name}/{folder.name}"
+    runs += [
+        Run(scenario, config, a, seed, records=_TRIPS) for seed in range(seeds) for a in _AGENTS
+    ]
+    records = [future.result() for _, future in pool.run(execute, runs)]
     yield str(len(graph.junctions))
     yield str(sum(not junction.fallback for junction in graph.junctions))
     yield str(graph.phase_counts.max())
     yield str(len(audit_signals(scratch.path / "tls_states.xml", graph)))
-    yield f"{config.duration:g}"
     for agent in _AGENTS:
         yield f"{estimate([r['delay_s'] for r in records if r['agent'] == agent]):.1f}"
 
 
-def _files(folder: Path) -> tuple[Path, Path | None]:
-    """Its config; or else its network with the first route file; or else its map."""
-    for pattern in ("*.sumocfg", "*.net.xml*", "*.pbf", "*.osm*"):
-        for found in sorted(folder.glob(pattern)):
-            return found, min(folder.glob("*.rou.xml*"), default=None) if "net" in pattern else None
-    raise SystemExit(f"{folder} holds no scenario and no map")
+def _scenario(folder: Path) -> Scenario:
+    """Its config, or else its network with the first route file."""
+    for config in folder.glob("*.sumocfg"):
+        return hetero_tsc.load_scenario(config)
+    return hetero_tsc.load_scenario(min(folder.glob("*.net.xml*")), min(folder.glob("*.rou.xml*")))
+
+
+def _imported(pool: Pool, folder: Path, out: Path) -> tuple[Scenario, list[str]]:
+    """The scenario, and how busy it is for its 30 minutes, on a seed new to the import."""
+    (file,) = (file for file in folder.iterdir() if file.suffix != ".txt")
+    began = time.perf_counter()
+    summary = hetero_tsc.import_map(file, out)
+    seconds, scenario = time.perf_counter() - began, _scenario(out)
+    run = partial(hetero_tsc.run_reference, "actuated", scenario, seed=1, records=_TRIPS)
+    done = dict(pool.run(operator.call, [partial(run, EnvConfig(demand_scale=s)) for s in (1, 2)]))
+    once, twice = done[0].result(), done[1].result()
+    figures = f"{summary.lane_km:.0f} {seconds:.0f} {once.completion:.0%} {once.delay_s:.0f}"
+    return scenario, [folder.name, *figures.split(), f"{twice.delay_s / once.delay_s:.1f}×"]
+
+
+def _print(*rows: Sequence[str]) -> None:
+    for row in rows:
+        print("|", " | ".join(row), "|", flush=True)
 
 
 main()

@@ -10,11 +10,10 @@ from hetero_tsc.references import run_reference
 from hetero_tsc.scenarios.scenario import Scenario
 from hetero_tsc.simulation import Records
 
-# Both leave a margin, for other seeds, over 70% complete and twice the delay at twice the demand.
-_COMPLETION = 0.78
-_GROWTH = 2.5
+# Trials last 20 minutes, since jams are slow to simulate. Passing them leaves a margin over the
+# aim, which is for 30 minutes: 70% complete, and twice the delay at twice the demand.
+_DURATION_S, _COMPLETION, _GROWTH = 1200.0, 0.7, 2.15
 _RUNGS = range(-8, 9)  # the scales tried are √2 to these powers
-_DURATION_S = 1800.0
 
 
 def calibrate(scenario: Scenario) -> tuple[float, Metrics]:

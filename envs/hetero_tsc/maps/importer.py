@@ -92,7 +92,9 @@ def import_map(
     else:
         raise InputError("give a map file, or --bbox to download one")
     left_hand = driving_side == "left" if driving_side else is_left_hand(streets)
-    scenario, demand = _build(streets, str(file or "the box"), left_hand, scratch)
+    scenario, demand = _build(
+        streets, str(file or "the box"), left_hand, scratch, whole=bool(counts)
+    )
 
     routes, begin, end = scratch.path / ROUTES_FILE, 0.0, duration or scenario.end
     if counts:
@@ -105,7 +107,7 @@ def import_map(
         demand.write(routes, np.random.default_rng(0), begin, end, scale * demand_scale)
         how = (
             f"generated, {3600 * demand.rate * scale * demand_scale:,.0f} veh/h; at a scale of 1, "
-            f"actuated control completes {trial.completion:.0%} of trips in 30 min"
+            f"actuated control completes {trial.completion:.0%} of trips in a trial of 20 min"
         )
     summary = _summary(streets, scenario, how)
     export(scratch.path, out, begin, end, asdict(summary), ATTRIBUTION)
@@ -113,7 +115,7 @@ def import_map(
 
 
 def _build(
-    streets: StreetMap, name: str, left_hand: bool, scratch: Scratch
+    streets: StreetMap, name: str, left_hand: bool, scratch: Scratch, whole: bool = False
 ) -> tuple[Scenario, RandomTrips]:
     source, net_file = write_map(streets, scratch.path / "map.osm"), scratch.path / NET_FILE
     options = (*_NETCONVERT, "--lefthand", str(left_hand).lower())
@@ -121,7 +123,7 @@ def _build(
     net = read_net(net_file)
     if not net.lights:
         raise InputError(f"{name} has no traffic signals at any junction of its connected roads")
-    demand = generate_demand(net, net_file)
+    demand = generate_demand(net, net_file, whole=whole)
     notes = GENERATED_DEMAND, GUESSED_PROGRAMS, ATTRIBUTION
     scenario = Scenario(
         name, net, net_file, scratch, demand=demand, end=1800.0, goals=demand.goals, notes=notes

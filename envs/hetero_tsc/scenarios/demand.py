@@ -21,7 +21,7 @@ from hetero_tsc.tools import Row, run_tool, write_xml, xml_tree
 
 _LANE_CAPACITY = 0.5  # veh/s
 _LOAD = 0.4  # of the busiest junction at scale 1: busy, with room for the time lost in changes
-_LONGEST_TRIP_S = 200.0  # at the speed limits, with no time for junctions
+_LONGEST_TRIP_S, _SIGNAL_S = 150.0, 20.0  # at the speed limits, with so much for each signal
 _ENTRY_M = 1500.0  # a road into the network stands for this much road outside
 _ROAD_CLASSES = {
     "motorway": 4.0,
@@ -96,9 +96,16 @@ def _arrivals(rng: np.random.Generator, rate: float, span: float) -> Iterator[in
 
 
 def generate_demand(
-    net: Net, net_file: Path, rng: np.random.Generator | None = None, spread: float = 0.0
+    net: Net,
+    net_file: Path,
+    rng: np.random.Generator | None = None,
+    spread: float = 0.0,
+    whole: bool = False,
 ) -> RandomTrips:
-    """Routes between random edges. ``spread`` is the log-SD of an extra random weight on each."""
+    """Routes between random edges. ``spread`` is the log-SD of an extra random weight on each.
+
+    Long routes are cut short and the load is levelled, unless ``whole``.
+    """
     rng = rng or np.random.default_rng(0)
     roads = [name for name, edge in net.edges.items() if edge.takes_cars]
     if not roads:
@@ -110,7 +117,7 @@ def generate_demand(
         for inner in ({turn.to_edge for turn in turns}, {turn.from_edge for turn in turns})
     ]
     routed = _route(net_file, [pair for pair in zip(*ends) if pair[0] != pair[1]])
-    routes = [_shortened(net, route) for route in routed]
+    routes = routed if whole else _levelled(net, list(_shortened(net, routed, rng)) or routed, rng)
     if not routes:
         raise InputError("cannot generate demand: no two roads for cars are connected")
     return RandomTrips(tuple(map(" ".join, routes)), _LOAD / _peak_load(net, routes))
@@ -152,10 +159,37 @@ def _route(net_file: Path, pairs: Sequence[tuple[str, str]]) -> list[list[str]]:
     return [route for route in found if len(route) > 1]
 
 
-def _shortened(net: Net, route: list[str]) -> list[str]:
-    """On a large map, most trips could not end within an episode even on empty roads."""
-    times = np.cumsum([net.edges[edge].length / net.edges[edge].speed for edge in route])
-    return route[: max(2, int(times.searchsorted(_LONGEST_TRIP_S)))]
+def _shortened(net: Net, routes: list[list[str]], rng: np.random.Generator) -> Iterator[list[str]]:
+    """Of a long route, only a stretch that passes a signal, if it has any.
+
+    On a large map, most whole trips could not end within an episode, and would spend it far
+    from anything that a controller can change.
+    """
+    signalled = {(turn.from_edge, turn.to_edge) for turn in net.turns if turn.light}
+    for route in routes:
+        is_signalled = np.array([turn in signalled for turn in pairwise([*route, ""])])
+        driving = [net.edges[edge].length / net.edges[edge].speed for edge in route]
+        times = np.cumsum(driving + _SIGNAL_S * is_signalled)
+        if times[-1] <= _LONGEST_TRIP_S:
+            yield route
+        elif before := np.flatnonzero(is_signalled).tolist():
+            at = before[rng.integers(len(before))]
+            start = times[at] - rng.uniform(0.2, 0.8) * _LONGEST_TRIP_S
+            first, end = times.searchsorted([start, start + _LONGEST_TRIP_S])
+            yield route[first : max(end, at + 2)]
+
+
+def _levelled(net: Net, routes: list[list[str]], rng: np.random.Generator) -> list[list[str]]:
+    """The routes drawn again, so that many corridors are about equally busy.
+
+    Otherwise one junction jams while the rest of a large map is still empty.
+    """
+    passing = Counter(edge for route in routes for edge in route)
+    load = {edge: count / len(net.edges[edge].lanes) for edge, count in passing.items()}
+    peaks = np.array([max(map(load.__getitem__, route)) for route in routes])
+    share = peaks / np.percentile(peaks, 60) if routes else peaks
+    weights = np.minimum(share, 1 / share)
+    return [route for route, weight in zip(routes, weights) if rng.random() < weight]
 
 
 def _peak_load(net: Net, routes: list[list[str]]) -> float:

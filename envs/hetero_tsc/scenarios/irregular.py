@@ -61,7 +61,9 @@ def irregular_scenario(seed: int, coverage: float | None, scratch: Scratch) -> S
     plain = list(_plain(points, roads, signals))
     net_file = build_net(scratch.path, plain, *_options(rng), "--lefthand", left_hand)
     net = read_net(net_file)
-    demand = _varied(rng, net, generate_demand(net, net_file, rng, rng.uniform(0.2, 1.0)))
+    demand = _varied(
+        rng, net, generate_demand(net, net_file, rng, rng.uniform(0.2, 1.0), whole=True)
+    )
     return Scenario(
         name=f"random:{seed}",
         net=net,
