@@ -50,8 +50,8 @@ class Block(nn.Module):
             self.update_movements.weight, self.config.width, 1
         )
         total = linear(h_m, own, self.update_movements.bias)
-        total += graph.source.gather(linear(self.messages[0](h_l), inward))
-        total += graph.target.gather(linear(self.messages[1](h_l), outward))
+        total += graph.source.gather(self._then(0, inward, h_l))
+        total += graph.target.gather(self._then(1, outward, h_l))
         if around:
             total += graph.junction.gather(linear(graph.junction.mean(h_m), around[0]))
         return self._next(h_m, total, 0)
@@ -63,13 +63,18 @@ class Block(nn.Module):
         joined = torch.cat([h_l, inward, self._mean(3, graph.target, h_m)], dim=-1)
         return self._next(h_l, self.update_lanes(joined), 1)
 
+    def _then(self, number: int, outer: Tensor, values: Tensor) -> Tensor:
+        """``outer`` after a message map, folded into one product over the nodes."""
+        weight, bias = self.messages[number].parameters()
+        return linear(values, outer @ weight, outer @ bias)
+
     def _mean(self, number: int, relation: Relation, values: Tensor) -> Tensor:
         weight, bias = self.messages[number].parameters()
         mapped = linear(relation.mean(values), weight)
         return mapped.addcmul_(relation.total.to(mapped.dtype), bias.to(mapped.dtype))
 
     def _next(self, state: Tensor, total: Tensor, norm: int) -> Tensor:
-        update = total.relu()
+        update = total.relu_()
         return self.norms[norm](state + update) if self.config.residual else update
 
 
@@ -83,18 +88,18 @@ class MovementGNN(nn.Module):
         self.encode_lanes = nn.Linear(config.lane_features, width)
         self.encode_movements = nn.Linear(config.movement_features + 2 * width, width)
         self.blocks = nn.ModuleList(Block(config) for _ in range(config.blocks))
-        self.actor = nn.Sequential(nn.Linear(width, width), nn.ReLU())
+        self.actor = nn.Sequential(nn.Linear(width, width), nn.ReLU(inplace=True))
         self.critic = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.ReLU())
         self.score, self.value = nn.Linear(width, config.scores), nn.Linear(width, 1)
 
     def forward(self, graph: Topology, x_l: Tensor, x_m: Tensor) -> tuple[Tensor, Tensor]:
         sizes = [self.config.movement_features, self.config.width, self.config.width]
         own, inward, outward = self.encode_movements.weight.split_with_sizes(sizes, 1)
-        h_l = self.encode_lanes(x_l).relu()
+        h_l = self.encode_lanes(x_l).relu_()
         h_m = linear(x_m, own, self.encode_movements.bias)
         h_m += graph.source.gather(linear(h_l, inward))
         h_m += graph.target.gather(linear(h_l, outward))
-        h_m = h_m.relu()
+        h_m = h_m.relu_()
         for number, block in enumerate(self.blocks, 1):
             assert isinstance(block, Block)
             h_m = block.movements(graph, h_l, h_m)

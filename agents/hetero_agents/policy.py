@@ -31,6 +31,9 @@ class Policy(JointAgent):
         self.incidence = Incidence(graph)
         self.wiring = Wiring.of(graph, self.model.reach)
         self._topology = Topology([self.wiring])
+        # Once glibc has freed a block this large, it keeps smaller ones instead of handing them
+        # back to the system. On a large graph, page faults otherwise double a decision's time.
+        np.empty(30 << 20, np.uint8)
 
     def evaluate(self, observation: Observation) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """The movements' scores [M, 1 or 2] and the junctions' values [J]."""

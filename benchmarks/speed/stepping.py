@@ -184,21 +184,31 @@ def peers() -> Iterator[Row]:
 
 
 def views() -> Iterator[Row]:
-    recording, names = (
-        record(resco("ingolstadt21"), duration=1200),
-        ("gymnasium", "pettingzoo", "worker"),
-    )
-    seconds = np.median([[ours(recording, view) for view in names] for _ in range(3)], axis=0)
+    """The best of several rounds: the differences are smaller than a shared machine's noise."""
+    recording = record(resco("ingolstadt21"), duration=900)
+    names = "gymnasium", "pettingzoo", "worker"
+    seconds = np.min([[ours(recording, view) for view in names] for _ in range(7)], axis=0)
     each = ", ".join(f"{1000 * s / len(recording.actions):.2f}" for s in seconds)
     spread = seconds.max() / seconds.min() - 1
     yield "Gymnasium, PettingZoo, worker; ingolstadt21", f"{spread:.0%} ({each} ms)", "≤ 10%"
 
 
 def vector() -> Iterator[Row]:
-    for name in ("ingolstadt21", "cologne8"):
-        recording = record(resco(name), duration=1200)
-        gains = [2 * ours(recording) / _two_at_once(recording) for _ in range(5)]
-        yield f"two envs over one, {name}", f"{median(gains):.2f}×", "≥ 1.7×"
+    with hetero_tsc.Pool(2) as pool:
+        for name in ("ingolstadt21", "cologne8"):
+            recording = record(resco(name), duration=900)
+
+            def apart(recording: Recording = recording) -> float:
+                return max(future.result() for _, future in pool.run(ours, [recording] * 2))
+
+            rounds = [(ours(recording), _two_at_once(recording), apart()) for _ in range(7)]
+            one, two, unconnected = np.min(rounds, axis=0)
+            yield f"two envs over one, {name}", f"{2 * one / two:.2f}×", "≥ 1.7×"
+            yield (
+                "… two processes that never wait for each other",
+                f"{2 * one / unconnected:.2f}×",
+                "",
+            )
 
 
 def _two_at_once(recording: Recording) -> float:
