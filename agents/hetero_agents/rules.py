@@ -46,7 +46,7 @@ class ScoringAgent(JointAgent):
 
 
 class Queue(ScoringAgent):
-    """A movement scores its halted vehicles, those that wait to be inserted included."""
+    """A movement scores its halted vehicles, and the first of those that wait to be inserted."""
 
     def scores(self, counts: Floats) -> Floats:
         return _queue(counts)
@@ -101,4 +101,5 @@ class Anticipatory(ScoringAgent):
 
 
 def _queue(counts: Floats) -> Floats:
-    return np.asarray(counts[Count.HALTED] + counts[Count.PENDING])
+    """The backlog at an entry has no end, and counted whole it would keep the green for good."""
+    return np.asarray(counts[Count.HALTED] + np.minimum(counts[Count.PENDING], 1))

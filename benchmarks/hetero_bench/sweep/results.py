@@ -127,7 +127,12 @@ def _plot(grouped: Grouped, agents: list[str], path: Path) -> None:
                 )
             axes.set(xlabel=title, yticks=range(len(grouped)), yticklabels=list(grouped))
             axes.set_ylim(len(grouped) - 0.5, -0.5)
-            axes.set_xlim(left=0)
+            runs = (r for cell in grouped.values() for a in cell.values() for r in a.values())
+            low, *_, high = sorted([r[metric] for r in runs] * 2)
+            if high > 20 * low > 0:  # one jam must not squeeze all else into a corner
+                axes.set(xscale="log", xlim=(0.7 * low, 1.5 * high))
+            else:
+                axes.set_xlim(left=0)
             axes.hlines(
                 [row + 0.5 for row in range(len(grouped))], *axes.get_xlim(), "0.85", lw=0.6
             )
