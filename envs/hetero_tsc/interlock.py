@@ -26,6 +26,10 @@ _Side = list[int]  # one direction: its movements that cross the way into the ot
 class Interlocks:
     def __init__(self, graph: ControlGraph, pairs: list[tuple[_Side, _Side]]) -> None:
         self._graph, self._pairs = graph, pairs
+        self._feeders = [
+            [np.flatnonzero(graph.target == graph.source[side[0]]).tolist() for side in pair]
+            for pair in pairs
+        ]
         self._is_turn = np.zeros(len(graph.movements) + 1, bool)
         self._is_turn[[turn for pair in pairs for side in pair for turn in side]] = True
 
@@ -54,7 +58,7 @@ class Interlocks:
         return changed
 
     def _barred(self, traffic: Traffic, decision: int) -> set[int]:
-        """The movements that would let a turner in while the other side has the road."""
+        """The movements that would let someone in while the other side has the road."""
         is_near = self._is_turn.take(traffic.movement_after) & (traffic.distance <= _HORIZON_M)
         near = is_near.nonzero()[0]
         coming = defaultdict(list)  # by turn: distance, feeder
@@ -71,6 +75,13 @@ class Interlocks:
                     # With equal claims they take turns, so that both never start at once.
                     loser = decision % 2 if claims[0] == claims[1] else int(claims[0] < claims[1])
                     barred.update(feeder for _, feeder in turners[loser])
+        halted_inside = traffic.counts[:, Count.INSIDE_HALTED].item
+        for feeders in self._feeders:
+            # A queue that reaches back into a junction can stop the other side's straight traffic
+            # too, by way of the cross street. Then nobody at all may enter that side.
+            overflows = [any(map(halted_inside, side)) for side in feeders]
+            if overflows[0] != overflows[1]:
+                barred.update(feeders[overflows[0]])
         return barred
 
 
