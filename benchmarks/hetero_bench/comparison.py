@@ -76,11 +76,15 @@ def compare(net: str, routes: str | None, config: EnvConfig, options: Comparison
                 records.sort(key=lambda record: (agents.index(record["agent"]), record["seed"]))
                 write_json(options.json, records)  # as they come, so an interrupt loses none
     if records:
-        _print(summary := Summary(records, graph))
-        if options.report:
-            from hetero_bench.report.page import write_report  # matplotlib is slow to import
+        summary = Summary(records, graph)
+        try:  # the report first, since a closed pipe ends the printing
+            if options.report:
+                from hetero_bench.report.page import write_report  # matplotlib is slow to import
 
-            write_report(options.report, scenario, graph, summary, traces)
+                write_report(options.report, scenario, graph, summary, traces)
+        finally:
+            _print(summary)
+        if options.report:
             print(f"The report is in {options.report}.")
     if failures:
         raise SimulationError(f"{len(failures)} of {len(runs)} runs failed; {failures[0]}")

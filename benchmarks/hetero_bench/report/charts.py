@@ -23,11 +23,11 @@ _STYLE = rc_context(
 def delay_bars(delays: Mapping[str, Estimate]) -> str:
     figure = Figure((9, 0.8 + 0.36 * len(delays)), layout="constrained")
     axes = figure.subplots()
-    means, margins = zip(*((e.mean, e.margin or 0) for e in delays.values()))
+    means, margins = zip(*((e.mean, e.margin or np.nan) for e in delays.values()))
     axes.barh(
         list(delays), means, xerr=margins, color=[f"C{n}" for n in range(len(delays))], capsize=3
     )
-    axes.set(xlabel="delay per vehicle (s), with 95% intervals", xlim=(0, None))
+    axes.set(xlabel="delay per vehicle (s)", xlim=(0, None))
     axes.invert_yaxis()
     return _url(figure, "svg")
 
