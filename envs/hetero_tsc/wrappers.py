@@ -38,7 +38,7 @@ class _Flattener:
             [observation["movements"], groups[self._graph.source], groups[self._graph.target]]
         )
         padded: Floats = np.pad(rows, ((0, 1), (0, 0)))
-        return padded[self._rows].reshape(len(self._rows), -1)
+        return padded.take(self._rows, 0).reshape(len(self._rows), -1)
 
 
 class FlatPadded(BaseParallelWrapper):  # type: ignore[misc]
