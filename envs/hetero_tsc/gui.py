@@ -11,8 +11,12 @@ from typing import Any
 from hetero_tsc.tools import SimulationError, libsumo, program
 
 
+def has_display() -> bool:
+    return sys.platform != "linux" or bool(os.environ.get("DISPLAY"))
+
+
 def check_display() -> None:
-    if sys.platform == "linux" and not os.environ.get("DISPLAY"):
+    if not has_display():
         raise SimulationError(
             "sumo-gui needs a display, and DISPLAY is not set: without one, use "
             "render_mode='rgb_array' or compare --report"

@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from hetero_tsc.core import Step
 from hetero_tsc.driver import METADATA, Driver
+from hetero_tsc.gui import has_display
 from hetero_tsc.metrics import Metrics
 from hetero_tsc.parallel import Observation
 from hetero_tsc.scenarios.load import PathLike, Routes
@@ -26,6 +27,8 @@ class SignalEnv(gym.Env[Observation, Any]):
     def __init__(self, net: PathLike | Scenario, routes: Routes = None, **settings: Any) -> None:
         self._driver = Driver(net, routes, **settings)
         self.render_mode = self._driver.render_mode
+        if not has_display():  # Gymnasium's checker tries every mode that an instance lists
+            self.metadata = {**METADATA, "render_modes": ["rgb_array"]}
         self.graph, self.config = self._driver.graph, self._driver.config
         self.scenario = self._driver.scenario
         mask = spaces.MultiBinary(int(self.graph.phase_counts.sum()))

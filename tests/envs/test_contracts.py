@@ -22,7 +22,8 @@ def test_pettingzoo_checkers(grid, preset):
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
-def test_gymnasium_checker(preset):
+def test_gymnasium_checker(preset, monkeypatch):
+    monkeypatch.delenv("DISPLAY", raising=False)  # or it opens sumo-gui
     with gym.make("HeteroTSC-v0", net="grid:2x3", duration=100, preset=preset) as env:
         check_env(env.unwrapped)
 

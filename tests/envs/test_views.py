@@ -67,7 +67,7 @@ def test_frames_show_signals_and_traffic_without_a_display(crossroads, tmp_path,
 def test_a_window_without_a_display_is_refused_plainly(grid, monkeypatch):
     monkeypatch.delenv("DISPLAY", raising=False)
     with pytest.raises(SimulationError, match="needs a display"):
-        hetero_tsc.parallel_env(grid, render_mode="human")
+        gym.make("HeteroTSC-v0", net=grid, render_mode="human")
 
 
 @pytest.mark.parametrize("library", ["libsumo", "traci"])
