@@ -131,6 +131,7 @@ def _plot(grouped: Grouped, agents: list[str], path: Path) -> None:
             low, *_, high = sorted([r[metric] for r in runs] * 2)
             if high > 20 * low > 0:  # one jam must not squeeze all else into a corner
                 axes.set(xscale="log", xlim=(0.7 * low, 1.5 * high))
+                axes.xaxis.set_major_formatter("{x:g}")
             else:
                 axes.set_xlim(left=0)
             axes.hlines(
