@@ -20,6 +20,7 @@ from hetero_tsc.transitions import Transition, plan_transition
 _SLOW_M_S = 2.0
 _GONE_M_S = 5.5  # or, once it is held, than this: one that has only just set off may stop again;
 _CREEP_M_S, _PATIENCE_MS = 0.5, 3000  # but not if nobody there has been this fast for this long.
+_LONG_M, _BRAKING_M_S2 = 10.0, 4.5
 _NEVER = np.inf
 _MAX_CACHED = 4096  # per light; crossings make the number of states all but endless
 _HALTED, _PENDING, _MOVING_15, _PROTECTED, _RED_WAIT, _STALLED, _PHASE_AGE, _PHASE = (
@@ -66,6 +67,7 @@ class Signals:
         """Every junction starts in its first phase, or goes on from what it shows."""
         self._simulation = simulation
         self._mean_speed = fastest(simulation.sumo, "lane", "getLastStepMeanSpeed")
+        self._mean_length = fastest(simulation.sumo, "lane", "getLastStepLength")
         self._vehicles_on = fastest(simulation.sumo, "lane", "getLastStepVehicleNumber")
         # Junctions whose state can be due to change although their phase does not.
         self._unsettled = [
@@ -203,6 +205,11 @@ class Signals:
         The hold lasts while the junction drains: ``moved`` is the last time (ms) that it did.
         """
         now, light = self._simulation.now, self._lights[index].id
+        if transition.beside_green and self._needs_more_yellow(transition, stage):
+            heappush(
+                self._events, (now + self._second, index, transition, stage, moved + self._second)
+            )
+            return
         held = (stage - len(transition.stages)) * self._second
         if held < 0:
             state, length = transition.stages[stage]
@@ -210,7 +217,7 @@ class Signals:
         else:
             state, length = transition.cleared, self._second
             slow = _GONE_M_S if held else _SLOW_M_S
-            is_held = held < self._hold and any(v < slow for v in self._speeds(transition.watched))
+            is_held = held < self._hold and self._is_in_the_way(transition.watched, slow)
             if is_held and any(v > _CREEP_M_S for v in self._speeds(transition.closed)):
                 moved = now
             if not is_held or now - moved >= _PATIENCE_MS:
@@ -219,6 +226,28 @@ class Signals:
                 return
         self._show(light, state)
         heappush(self._events, (now + length, index, transition, stage + 1, moved))
+
+    def _needs_more_yellow(self, transition: Transition, stage: int) -> bool:
+        """SUMO's drivers change from a green lane into a yellow one, even too late to stop."""
+        if not 0 < stage <= len(transition.stages) or "y" not in transition.stages[stage - 1][0]:
+            return False
+        lanes, vehicle = self._simulation.sumo.lane, self._simulation.sumo.vehicle
+        for lane in transition.beside_green:
+            for name in lanes.getLastStepVehicleIDs(lane):
+                speed, left = (
+                    vehicle.getSpeed(name),
+                    lanes.getLength(lane) - vehicle.getLanePosition(name),
+                )
+                if speed * (speed / _BRAKING_M_S2 - 1) / 2 > left + 1:
+                    return True
+        return False
+
+    def _is_in_the_way(self, lanes: tuple[str, ...], slow: float) -> bool:
+        """A long vehicle counts at any speed: in a turn, it sweeps over the lanes beside it."""
+        return any(
+            self._mean_speed(lane) < slow or self._mean_length(lane) > _LONG_M
+            for lane in filter(self._vehicles_on, lanes)
+        )
 
     def _speeds(self, lanes: tuple[str, ...]) -> Iterator[float]:
         """The mean speed on each of the lanes that holds a vehicle."""

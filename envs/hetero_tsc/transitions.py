@@ -17,6 +17,7 @@ class Transition:
     target: str
     closed: tuple[str, ...]  # the lanes within the junction of all links that will be red
     watched: tuple[str, ...]  # those of them that cross a new green
+    beside_green: tuple[str, ...]  # lanes that lose a movement which the next lane keeps
 
 
 def plan_transition(junction: Junction, shown: str, target: str, step_length: float) -> Transition:
@@ -50,4 +51,9 @@ def plan_transition(junction: Junction, shown: str, target: str, step_length: fl
         for lane in link.inside
     }
     watched = tuple(filter(closed.get, closed))
-    return Transition(stages, state_at(lead + clearance), target, tuple(closed), watched)
+    kept = {
+        (x.from_edge, x.to_edge) for x in links if shown[x.signal] != "r" and x.signal not in losing
+    }
+    beside = {x.lane for x in links if x.signal in losing and (x.from_edge, x.to_edge) in kept}
+    cleared = state_at(lead + clearance)
+    return Transition(stages, cleared, target, tuple(closed), watched, tuple(sorted(beside)))

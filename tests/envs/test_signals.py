@@ -32,8 +32,9 @@ def test_a_random_agent_shows_only_legal_signals(net, settings, tmp_path):
     assert metrics.emergency_brakings == 0
 
 
-@pytest.mark.parametrize("net", ["grid:3x3", *(f"random:{seed}" for seed in range(6))])
+@pytest.mark.parametrize("net", ["grid:3x3", *(f"random:{seed}" for seed in (0, 1, 2, 3, 29, 45))])
 def test_protected_phases_give_no_collision(net):
+    """On random:29 a bus is still turning at a new green; on random:45 a car changes lanes late."""
     _, metrics = run(net, RandomAgent(), duration=600, phases="protected")
     assert (metrics.collisions, metrics.emergency_brakings) == (0, 0)
 
