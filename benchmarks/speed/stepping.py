@@ -12,7 +12,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from benchmarks.speed.common import Row, afresh, resco, timed
+from benchmarks.speed.common import Row, afresh, resco
 
 import hetero_tsc
 from hetero_agents import GymAdapter, MaxPressure
@@ -88,6 +88,13 @@ def bare(recording: Recording, reading: bool = False) -> float:
     return seconds
 
 
+def _stepping(env: Any, actions: list[Any]) -> float:
+    began = time.perf_counter()
+    for action in actions:
+        env.step(action)
+    return time.perf_counter() - began
+
+
 def ours(recording: Recording, view: str = "gymnasium") -> float:
     return next(episodes(recording, view))
 
@@ -102,10 +109,7 @@ def episodes(recording: Recording, view: str) -> Iterator[float]:
         env = gym.make("HeteroTSC-v0", net=recording.scenario, **settings)
     while True:
         env.reset(seed=0)
-        began = time.perf_counter()
-        for action in actions:
-            env.step(action)
-        seconds = time.perf_counter() - began
+        seconds = _stepping(env, actions)
         env.close()
         yield seconds
 
@@ -136,7 +140,7 @@ def sumo_rl(recording: Recording, with_libsumo: bool, tls_states: Path | None) -
     env.reset()
     sizes = [env.traffic_signals[light].num_green_phases for light in recording.ids]
     actions = [dict(zip(recording.ids, (action % sizes).tolist())) for action in recording.actions]
-    seconds = timed(lambda: [env.step(action) for action in actions])
+    seconds = _stepping(env, actions)
     vehicles = env.sumo.vehicle.getIDCount()
     env.close()
     return seconds, vehicles
@@ -217,9 +221,6 @@ def _two_at_once(recording: Recording) -> float:
     )
     envs.reset(seed=[0, 0])  # the actions suit this traffic only
     actions = [np.stack([action, action]) for action in recording.actions]
-    began = time.perf_counter()
-    for action in actions:
-        envs.step(action)
-    seconds = time.perf_counter() - began
+    seconds = _stepping(envs, actions)
     envs.close()
     return seconds
