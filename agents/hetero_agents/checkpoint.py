@@ -16,7 +16,7 @@ from hetero_agents.model import Model, ModelConfig, UsersModel, build_model
 from hetero_agents.places import checkpoint_file
 from hetero_tsc import HeteroError, InputError, write_whole
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 is the same, without `standardise`
 _KEY = "hetero_tsc"
 _EXTRA = "extra/"
 

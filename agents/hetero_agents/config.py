@@ -33,8 +33,9 @@ class TrainConfig:
     width: int = setting(64, "Of the GNN's hidden states.", 1, 2048)
     blocks: int = setting(2, "Rounds of message passing.", 1, 16)
     per_rollout: bool = True  # advantages are standardised per rollout
-    residual: bool = True  # these two are as in ModelConfig
+    residual: bool = True  # these three are as in ModelConfig
     junction_mean: bool = True
+    standardise: bool = False
 
     def __post_init__(self) -> None:
         check_ranges(self)
@@ -72,5 +73,6 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "per_rollout": False,
         "residual": False,
         "junction_mean": False,
+        "standardise": True,
     },
 }

@@ -31,9 +31,30 @@ class ModelConfig:
     scores: int = setting(2, "1, or 2 for protected and yielding service.", 1, 2)
     residual: bool = setting(True, "Blocks give LayerNorm(h + update), not the update.")
     junction_mean: bool = setting(True, "U_M also sees the mean h_m of the movement's junction.")
+    standardise: bool = setting(False, "Each input column passes through a fitted (x − μ) / σ.")
 
     def __post_init__(self) -> None:
         check_ranges(self)
+
+
+class Standardiser(nn.Module):
+    """(x − μ) / σ for each column. One that was constant in the fit keeps σ = 1."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, columns: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(columns))
+        self.register_buffer("deviation", torch.ones(columns))
+
+    def fit(self, rows: Tensor) -> None:
+        deviation, mean = torch.std_mean(rows.double(), dim=0)
+        self.mean.copy_(mean)
+        self.deviation.copy_(deviation.where(deviation > 1e-6, 1.0))
+
+    def forward(self, values: Tensor) -> Tensor:
+        return (values - self.mean) / self.deviation
 
 
 class Block(nn.Module):
@@ -85,6 +106,9 @@ class MovementGNN(nn.Module):
         super().__init__()
         self.config, width = config, config.width
         self.reach = config.blocks - 1  # connectors; the last LaneGroup update reaches no output
+        if config.standardise:
+            self.scale_lanes = Standardiser(config.lane_features)
+            self.scale_movements = Standardiser(config.movement_features)
         self.encode_lanes = nn.Linear(config.lane_features, width)
         self.encode_movements = nn.Linear(config.movement_features + 2 * width, width)
         self.blocks = nn.ModuleList(Block(config) for _ in range(config.blocks))
@@ -93,6 +117,8 @@ class MovementGNN(nn.Module):
         self.score, self.value = nn.Linear(width, config.scores), nn.Linear(width, 1)
 
     def forward(self, graph: Topology, x_l: Tensor, x_m: Tensor) -> tuple[Tensor, Tensor]:
+        if self.config.standardise:
+            x_l, x_m = self.scale_lanes(x_l), self.scale_movements(x_m)
         sizes = [self.config.movement_features, self.config.width, self.config.width]
         own, inward, outward = self.encode_movements.weight.split_with_sizes(sizes, 1)
         h_l = self.encode_lanes(x_l).relu_()

@@ -17,6 +17,7 @@ from hetero_agents.topology import Buckets, Topology
 
 _ILLEGAL = -1e9  # as good as −∞ in a softmax, and 0 × it is no NaN
 _DISCOUNT_PERIOD_S = 5.0
+_CPU_SAMPLES = 2048  # a pass over many more leaves the cache, and takes over twice as long for each
 
 
 class Samples(NamedTuple):
@@ -114,21 +115,24 @@ def update(
     schedule = [t for _ in range(epochs) for t in np.array_split(rng.permutation(horizon), parts)]
     history = defaultdict(list)
     for times in schedule:
-        index = torch.as_tensor(times, device=device)
-        batch = Samples(*(tensor.index_select(1, index) for tensor in samples))
-        with torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device)):
-            scores, values = model(graph, batch.lane_groups, batch.movements)
-        terms = losses(scores, values, buckets, batch, config.clip)
-        for name, term in terms.items():
-            history[name].append(term.item())
-        if imitate:
-            loss = terms["imitation_loss"]
-        elif history["kl"][-1] > config.max_kl:
-            break
-        else:
-            loss = terms["policy_loss"] - config.entropy * terms["entropy"]
         optimiser.zero_grad()
-        torch.autograd.backward(loss + config.value_weight * terms["value_loss"])
+        means: dict[str, float] = defaultdict(float)
+        passes = junctions * len(times) // _CPU_SAMPLES if device.type == "cpu" else 1
+        for part in np.array_split(times, np.clip(passes, 1, len(times))):
+            index, share = torch.as_tensor(part, device=device), len(part) / len(times)
+            batch = Samples(*(tensor.index_select(1, index) for tensor in samples))
+            with torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device)):
+                scores, values = model(graph, batch.lane_groups, batch.movements)
+            terms = losses(scores, values, buckets, batch, config.clip)
+            loss = terms["policy_loss"] - config.entropy * terms["entropy"]
+            loss = terms["imitation_loss"] if imitate else loss
+            torch.autograd.backward(share * (loss + config.value_weight * terms["value_loss"]))
+            for name, term in terms.items():
+                means[name] += share * term.item()
+        for name, mean in means.items():
+            history[name].append(mean)
+        if not imitate and means["kl"] > config.max_kl:
+            break
         torch.nn.utils.clip_grad_norm_(model.parameters(), config.max_gradient)
         optimiser.step()
     shown = ("imitation_loss",) if imitate else ("policy_loss", "kl")

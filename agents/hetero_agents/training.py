@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -14,9 +14,9 @@ import torch
 
 from hetero_agents.checkpoint import Checkpoint
 from hetero_agents.config import TrainConfig
-from hetero_agents.model import Model, ModelConfig, build_model
+from hetero_agents.model import Model, ModelConfig, UsersModel, build_model
 from hetero_agents.ppo import update
-from hetero_agents.rollout import Job, Rollout, collect, plan_episodes
+from hetero_agents.rollout import Episode, Job, Rollout, collect, plan_episodes
 from hetero_agents.run_folder import check_usable, open_run
 from hetero_tsc import (
     EnvConfig,
@@ -87,12 +87,11 @@ def _iterate(
     began, done = time.monotonic(), state.training
     rng = np.random.default_rng([config.seed, done["iteration"]])
     imitate = done["iteration"] < config.imitation
-    model = deepcopy(state.model).cpu().eval()
-    jobs = [
-        Job(episode, model, config.horizon, imitate)
-        for episode in plan_episodes(scenarios, env, config, rng)
-    ]
-    rollouts = _collect_all(pool, jobs)
+    episodes = plan_episodes(scenarios, env, config, rng)
+    if state.model.config.standardise and not done["iteration"]:
+        one_each = {episode.scenario.name: episode for episode in episodes}
+        _fit_inputs(state.model, _collect_all(pool, state.model, one_each.values(), config, False))
+    rollouts = _collect_all(pool, state.model, episodes, config, imitate)
     progress = config.progress(done["iteration"], done["seconds"])
     rate = config.learning_rate * (1 - progress * (1 - config.final_rate))
     optimiser.param_groups[0]["lr"] = rate
@@ -107,13 +106,23 @@ def _iterate(
         "reward": float(rewards.mean()),
         "delay_s": float(np.mean([rollout.delay for rollout in rollouts])),
         "learning_rate": rate,
-        "lost_rollouts": len(jobs) - len(rollouts),
+        "lost_rollouts": len(episodes) - len(rollouts),
         **losses,
     }
 
 
-def _collect_all(pool: Pool, jobs: list[Job]) -> list[Rollout]:
+def _fit_inputs(model: Model, rollouts: list[Rollout]) -> None:
+    gnn = model.critic if isinstance(model, UsersModel) else model
+    for scale, name in (gnn.scale_lanes, "lane_groups"), (gnn.scale_movements, "movements"):
+        scale.fit(torch.from_numpy(np.concatenate([getattr(r, name) for r in rollouts])).flatten(0, 1))
+
+
+def _collect_all(
+    pool: Pool, model: Model, episodes: Iterable[Episode], config: TrainConfig, imitate: bool
+) -> list[Rollout]:
     """A crash of SUMO or of a worker costs one rollout, unless it is the fate of all."""
+    model = deepcopy(model).cpu().eval()
+    jobs = [Job(episode, model, config.horizon, imitate) for episode in episodes]
     outcomes = [future for _, future in sorted(pool.run(collect, jobs), key=lambda done: done[0])]
     kept = [future for future in outcomes if not isinstance(future.exception(), SimulationError)]
     return [future.result() for future in kept or outcomes]
@@ -132,6 +141,7 @@ def _fresh_state(
             scores=1 if env.phases == "protected" and not config.vary_rules else 2,
             residual=config.residual,
             junction_mean=config.junction_mean,
+            standardise=config.standardise,
         )
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
