@@ -11,7 +11,7 @@ import pytest
 
 from helpers import ROOT, write_config, write_routes
 from hetero_bench.cli import cli
-from hetero_bench.sweep.plan import read_plan
+from hetero_bench.sweep.reader import read_plan
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

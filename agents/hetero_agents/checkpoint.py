@@ -16,7 +16,11 @@ from hetero_agents.model import Model, ModelConfig, UsersModel, build_model
 from hetero_agents.places import checkpoint_file
 from hetero_tsc import HeteroError, InputError, write_whole
 
-FORMAT_VERSION = 2  # 1 is the same, without `standardise`
+FORMAT_VERSION = 2
+_DEFAULTS_IN_1 = {
+    **{"interval": 5.0, "horizon": 160, "epochs": 2, "learning_rate": 6e-4},
+    **{"gamma": 0.95, "gae_lambda": 0.8, "entropy": 0.003},
+}
 _KEY = "hetero_tsc"
 _EXTRA = "extra/"
 
@@ -63,6 +67,8 @@ def load_checkpoint(name: str | os.PathLike[str], module: nn.Module | None = Non
             raise HeteroError(
                 f"{path} holds the weights of a {kind}: pass one to load_policy as module"
             )
+        if header["version"] == 1:
+            _migrate(header["training"])
         extras = {k.removeprefix(_EXTRA): v for k, v in tensors.items() if k.startswith(_EXTRA)}
         with torch.random.fork_rng(devices=[]):  # loading must not move the user's random stream
             model = build_model(ModelConfig(**header["model"]), module)
@@ -78,6 +84,12 @@ def load_checkpoint(name: str | os.PathLike[str], module: nn.Module | None = Non
     ) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).split("\n")[0]
         raise InputError(f"{path} is damaged or is not a hetero-tsc checkpoint: {cause}") from None
+
+
+def _migrate(training: dict[str, Any]) -> None:
+    """A run that took version 1's defaults keeps them. Its model only lacks later options."""
+    stored = training.get("settings", {})
+    training["defaults"] = {k: v for k, v in _DEFAULTS_IN_1.items() if stored.get(k) == v}
 
 
 def _digest(tensors: dict[str, Tensor]) -> str:

@@ -1,5 +1,6 @@
 """The settings of training. It needs no torch, so that the command line starts quickly."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,19 +14,24 @@ class TrainConfig:
     minutes: float | None = setting(None, "Stop after this long (default: 10).", 0.001)
     iterations: int | None = setting(None, "Stop after this many iterations.", 1)
     seed: int = setting(0, "Seeds the weights, the traffic and the sampling.", 0, 2**31)
+    init: str | None = setting(
+        None, "Fine-tune these weights, `pretrained` or a path, and keep the best by validation."
+    )
+    validation_seeds: int = setting(4, "With --init: episodes per network and validation.", 2, 1000)
     imitation: int = setting(4, "First iterations, in which it imitates `anticipatory`.", 0)
     demand_spread: float = setting(0.15, "Each rollout's demand varies by this share.", 0, 0.99)
-    vary_rules: bool = setting(False, "Draw the phase set and the timing anew for each rollout.")
-    horizon: int = setting(160, "Decisions per rollout.", 2)
+    vary_rules: bool = setting(False, "Draw the phases, timing and sensing anew for each rollout.")
+    horizon: int = setting(300, "Decisions per rollout.", 2)
     batch: int = setting(16_384, "Samples per iteration.", 1)
     minibatch: int = setting(1024, "Samples per gradient step.", 1)
-    epochs: int = setting(2, "Passes over each iteration's samples.", 1)
-    learning_rate: float = setting(6e-4, "Adam's, at the start.", 1e-9, 1)
+    epochs: int = setting(3, "Passes over each iteration's samples.", 1)
+    learning_rate: float = setting(5e-4, "Adam's, at the start; with --init, 0.3 of it.", 1e-9, 1)
     final_rate: float = setting(0.05, "Share of the learning rate left at the end.", 0, 1)
-    gamma: float = setting(0.95, "Discount per 5 s.", 0, 1)
-    gae_lambda: float = setting(0.8, "GAE's decay per 5 s.", 0, 1)
+    gamma: float = setting(0.93, "Discount per 5 s.", 0, 1)
+    gae_lambda: float = setting(0.5, "GAE's decay per 5 s.", 0, 1)
+    value_lambda: float = setting(0.8, "The critic's targets decay so, or as GAE if slower.", 0, 1)
     clip: float = setting(0.2, "PPO's limit on the probability ratio.", 0.001, 1)
-    entropy: float = setting(0.003, "Weight of the entropy bonus.", 0, 10)
+    entropy: float = setting(0.015, "Weight of the entropy bonus; it falls with the rate.", 0, 10)
     value_weight: float = setting(0.5, "Weight of the critic's squared error.", 0, 1000)
     reward_scale: float = setting(0.2, "Factor on the rewards.", 1e-9)
     max_kl: float = setting(0.1, "An update ends once the policy has moved this far.", 1e-9)
@@ -39,6 +45,8 @@ class TrainConfig:
 
     def __post_init__(self) -> None:
         check_ranges(self)
+        if self.init is not None:
+            object.__setattr__(self, "init", os.fspath(self.init))
 
     @classmethod
     def of(cls, preset: str = "default", **settings: Any) -> "TrainConfig":

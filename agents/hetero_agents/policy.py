@@ -11,7 +11,10 @@ from hetero_agents.checkpoint import load_checkpoint
 from hetero_agents.incidence import Incidence
 from hetero_agents.model import Model
 from hetero_agents.topology import Topology, Wiring
-from hetero_tsc import ControlGraph, InputError, Observation
+from hetero_tsc import ControlGraph, Count, InputError, Observation
+
+Floats = NDArray[np.float32]
+FURTHER = Count.PHASE + 1  # the first of the counts that the default features leave out
 
 
 class Policy(JointAgent):
@@ -35,13 +38,22 @@ class Policy(JointAgent):
         # back to the system. On a large graph, page faults otherwise double a decision's time.
         np.empty(30 << 20, np.uint8)
 
-    def evaluate(self, observation: Observation) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """The movements' scores [M, 1 or 2] and the junctions' values [J]."""
+    def inputs(self, observation: Observation) -> tuple[Floats, Floats]:
+        """What the model reads: [the LaneGroups that it can reach, F_L] and [M, F_M]."""
+        config = self.model.config
+        further = np.log1p(observation["counts"][:, FURTHER : FURTHER + config.counts])
         x_l = observation["lane_groups"][self.wiring.kept]
-        x_m = np.array(observation["movements"], order="C")
-        trained = self.model.config.lane_features, self.model.config.movement_features
+        x_m = np.ascontiguousarray(np.concatenate([observation["movements"], further], axis=1))
+        trained = config.lane_features, config.movement_features
         if (given := (x_l.shape[1], x_m.shape[1])) != trained:
             raise InputError(f"this policy was trained on {trained} features, but is given {given}")
+        return x_l, x_m
+
+    def evaluate(self, observation: Observation) -> tuple[Floats, Floats]:
+        """The movements' scores [M, 1 or 2] and the junctions' values [J]."""
+        return self.infer(*self.inputs(observation))
+
+    def infer(self, x_l: Floats, x_m: Floats) -> tuple[Floats, Floats]:
         with torch.inference_mode():
             inputs = torch.from_numpy(x_l[:, None]), torch.from_numpy(x_m[:, None])
             scores, values = self.model(self._topology, *inputs)

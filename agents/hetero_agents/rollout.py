@@ -18,10 +18,11 @@ from hetero_tsc import EnvConfig, Scenario, SignalEnv
 _FIRST_SEED = 1_000_000  # those below are left for evaluation
 _RULES: dict[str, Sequence[Any]] = {  # what `vary_rules` draws from
     "phases": ("permissive",) * 7 + ("native",) * 2 + ("protected",),
-    "interval": (5.0,) * 9 + (2.0, 3.0, 10.0),
+    "interval": (2.0,) * 14 + (1.0, 1.0, 3.0, 5.0, 5.0, 10.0),
     "yellow": (None, None, None, 3.0, 3.0, 4.0, 5.0),
     "all_red": (None, None, 0.0),
     "min_green": (5.0,) * 9 + (10.0,),
+    "sensing": ("routes",) * 3 + ("lanes",),
 }
 
 
@@ -83,16 +84,19 @@ def _episode(
         env, **{name: values[int(rng.integers(len(values)))] for name, values in rules.items()}
     )
     # A rollout is shorter than most scenarios, so it starts anywhere in them.
-    spare = (env.duration or scenario.end - scenario.begin) - config.horizon * env.interval
-    begin = (
-        scenario.begin
-        + int(rng.uniform(0, max(0, spare)) / scenario.step_length) * scenario.step_length
-    )
+    scenario = window(scenario, env, config.horizon * env.interval, rng.random())
     scale = env.demand_scale * (1 + config.demand_spread * rng.uniform(-1, 1))
     # An interval is rounded up to whole steps, so this is long enough whatever their length.
     duration = config.horizon * (env.interval + scenario.step_length)
     env = replace(env, demand_scale=scale, duration=duration)
-    return Episode(replace(scenario, begin=begin), env, int(rng.integers(_FIRST_SEED, 2**31)))
+    return Episode(scenario, env, int(rng.integers(_FIRST_SEED, 2**31)))
+
+
+def window(scenario: Scenario, env: EnvConfig, length: float, place: float) -> Scenario:
+    """The scenario, begun so that ``length`` s lie from its start (``place`` 0) to its end (1)."""
+    spare = max(0, (env.duration or scenario.end - scenario.begin) - length)
+    steps = int(place * spare / scenario.step_length)
+    return replace(scenario, begin=scenario.begin + steps * scenario.step_length)
 
 
 def collect(job: Job) -> Rollout:
@@ -103,7 +107,7 @@ def collect(job: Job) -> Rollout:
         policy.reset(env.graph)
         teacher.reset(env.graph)
         observation, _ = env.reset(seed=job.episode.seed)
-        scores, value = policy.evaluate(observation)
+        scores, value = policy.infer(*(seen := policy.inputs(observation)))
         steps, values = [], [value]
         for _ in range(job.horizon):
             logits = policy.incidence.logits(scores)
@@ -112,11 +116,10 @@ def collect(job: Job) -> Rollout:
                 label = teacher.choose(observation)
                 action = np.where(rng.random(len(label)) < 0.5, label, action)
             log_prob = policy.incidence.log_probs(logits, observation, label)
-            seen = observation["lane_groups"][policy.wiring.kept], observation["movements"]
             mask = observation["action_mask"]
             observation, _, _, _, info = env.step(action)
             steps.append((*seen, mask, label, log_prob, info["rewards"]))
-            scores, value = policy.evaluate(observation)
+            scores, value = policy.infer(*(seen := policy.inputs(observation)))
             values.append(value)
         columns: list[Any] = [
             np.ascontiguousarray(np.stack(c, axis=1)) for c in (*zip(*steps), values)

@@ -22,12 +22,13 @@ from hetero_tsc import InputError, write_whole
 CURVES = (
     *("iteration", "seconds", "samples", "samples_per_s", "reward", "delay_s", "learning_rate"),
     *("imitation_loss", "policy_loss", "value_loss", "entropy", "kl", "lost_rollouts"),
+    "validation_delay_s",
 )
 _STATE_FILE, _CURVES_FILE, _MARK_FILE = "state.safetensors", "curves.csv", ".hetero-tsc-run"
 
 
 class RunFolder:
-    """The state file is the truth. The policy is written after it, and the curves before."""
+    """The state file is the truth. The curves are written before it."""
 
     def __init__(self, path: Path, module: nn.Module | None) -> None:
         self.path = path
@@ -48,11 +49,13 @@ class RunFolder:
         table.writeheader()
         table.writerows(self._rows)
         write_whole(self.path / _CURVES_FILE, text.getvalue().encode())
-        save_checkpoint(state, self.path / _STATE_FILE)
-        self.save_policy(state)
+        self.save_state(state)
         for name, value in row.items():
             self.board.add_scalar(name, value, row["iteration"])
         self.board.flush()
+
+    def save_state(self, state: Checkpoint) -> None:
+        save_checkpoint(state, self.path / _STATE_FILE)
 
     def save_policy(self, state: Checkpoint) -> None:
         save_checkpoint(replace(state, extras={}), self.path / POLICY_FILE)

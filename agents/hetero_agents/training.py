@@ -1,35 +1,44 @@
 """The training loop: collect on all cores, update, save, and again."""
 
-import json
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
-from dataclasses import asdict, fields
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
 from hetero_agents.checkpoint import Checkpoint
 from hetero_agents.config import TrainConfig
-from hetero_agents.model import Model, ModelConfig, UsersModel, build_model
+from hetero_agents.model import Model, UsersModel
 from hetero_agents.ppo import update
 from hetero_agents.rollout import Episode, Job, Rollout, collect, plan_episodes
-from hetero_agents.run_folder import check_usable, open_run
+from hetero_agents.run_folder import RunFolder, check_usable, open_run
+from hetero_agents.state import (
+    first_state,
+    moments,
+    optimiser_of,
+    record_settings,
+    with_stored_defaults,
+)
+from hetero_agents.validation import is_better, plan_validation, validate
 from hetero_tsc import (
     EnvConfig,
+    Executor,
     InputError,
     Pool,
     Scenario,
-    SignalEnv,
     SimulationError,
     cores,
+    executor,
     load_scenarios,
 )
 
 Report = Callable[[float, dict[str, float]], None]
+_FINE_RATE = 0.3  # of the learning rate, for weights that are good already
+_BETWEEN_VALIDATIONS = 4.0  # training time, as a multiple of one validation's
 
 
 def train(
@@ -41,131 +50,147 @@ def train(
     module: torch.nn.Module | None = None,
     routes: str | None = None,
     workers: int | None = None,
+    ray: str | None = None,
     device: str = "auto",
     report: Report = lambda progress, row: None,
 ) -> int:
     """Train on ``nets`` into the folder ``out``, or carry on with the run that is there.
 
     ``module`` scores the movements in place of our GNN; see ``UsersModel``.
+    ``ray`` is the address of a cluster for the rollouts.
     ``report`` gets the share of the budget spent and the curves' new row after each iteration.
     Returns the number of samples that the run has seen in all.
     """
     started, config, env = time.monotonic(), config or TrainConfig(), env or EnvConfig()
     device = _device(device)
     check_usable(Path(out))
-    with Pool(workers or cores()) as pool:
-        loaded = dict(load_scenarios(pool, nets, routes, env.coverage))
+    with Pool(workers or cores()) as local, executor(ray, local) as pool:
+        loaded = dict(load_scenarios(local, nets, routes, env.coverage))
         scenarios = [loaded[number] for number in range(len(nets))]
-        fresh = _fresh_state(scenarios[0], env, config, module)
-        settings = _settings(nets, routes, env, config)
+        fresh = first_state(scenarios[0], env, config, module)
         with open_run(Path(out), module) as run:
             state = run.state or fresh
-            _check_same(state.training.get("settings", settings), settings, out)
-            state.training["settings"] = settings
-            optimiser = _optimiser(state, device)
-            done = state.training
-            started -= done["seconds"]
-            while config.progress(done["iteration"], done["seconds"]) < 1:
-                row = _iterate(pool, scenarios, env, config, state, optimiser)
-                done["seconds"] = row["seconds"] = time.monotonic() - started
-                state.extras = _moments(state.model, optimiser)
-                run.save(state, row)
-                report(config.progress(done["iteration"], done["seconds"]), row)
-            run.save_policy(state)  # in case the last run was killed between its two files
-            return int(done["samples"])
+            env, config = with_stored_defaults(env, state), with_stored_defaults(config, state)
+            record_settings(state, nets, routes, env, config, out)
+            started -= state.training["seconds"]
+            optimiser = optimiser_of(state, device)
+            _Training(pool, scenarios, env, config, state, optimiser, run, started).go(report)
+            return int(state.training["samples"])
 
 
-def _iterate(
-    pool: Pool,
-    scenarios: list[Scenario],
-    env: EnvConfig,
-    config: TrainConfig,
-    state: Checkpoint,
-    optimiser: torch.optim.Optimizer,
-) -> dict[str, float]:
-    """Collect and update once. Moves ``state`` on, and returns the row for the curves."""
-    began, done = time.monotonic(), state.training
-    rng = np.random.default_rng([config.seed, done["iteration"]])
-    imitate = done["iteration"] < config.imitation
-    episodes = plan_episodes(scenarios, env, config, rng)
-    if state.model.config.standardise and not done["iteration"]:
-        one_each = {episode.scenario.name: episode for episode in episodes}
-        _fit_inputs(state.model, _collect_all(pool, state.model, one_each.values(), config, False))
-    rollouts = _collect_all(pool, state.model, episodes, config, imitate)
-    progress = config.progress(done["iteration"], done["seconds"])
-    rate = config.learning_rate * (1 - progress * (1 - config.final_rate))
-    optimiser.param_groups[0]["lr"] = rate
-    losses = update(state.model, optimiser, rollouts, config, imitate, rng)
-    rewards = np.concatenate([rollout.rewards for rollout in rollouts])
-    done["iteration"] += 1
-    done["samples"] += rewards.size
-    return {
-        "iteration": done["iteration"],
-        "samples": done["samples"],
-        "samples_per_s": rewards.size / (time.monotonic() - began),
-        "reward": float(rewards.mean()),
-        "delay_s": float(np.mean([rollout.delay for rollout in rollouts])),
-        "learning_rate": rate,
-        "lost_rollouts": len(episodes) - len(rollouts),
-        **losses,
-    }
+@dataclass
+class _Training:
+    pool: Executor
+    scenarios: list[Scenario]
+    env: EnvConfig
+    config: TrainConfig
+    state: Checkpoint
+    optimiser: torch.optim.Optimizer
+    run: RunFolder
+    started: float  # when it would have begun, had it never stopped
+
+    def go(self, report: Report) -> None:
+        """The policy in the folder is the latest, or when fine-tuning, the best."""
+        done, keeps_best = self.state.training, bool(self.config.init)
+        if keeps_best and "validation" not in done:
+            self._begin_validation()
+        while self._progress() < 1:
+            row = self._iterate()
+            done["seconds"] = time.monotonic() - self.started
+            if keeps_best and self._is_validation_due():
+                row |= self._validate()
+            row["seconds"] = done["seconds"]
+            self.state.extras = moments(self.state.model, self.optimiser)
+            self.run.save(self.state, row)
+            if not keeps_best:
+                self.run.save_policy(self.state)
+            report(self._progress(), row)
+        if not keeps_best:  # in case the last run was killed between its two files
+            self.run.save_policy(self.state)
+
+    def _progress(self) -> float:
+        """Time for a last validation is kept back."""
+        done = self.state.training
+        reserve = done["validation"]["cost_s"] if "validation" in done else 0.0
+        return self.config.progress(done["iteration"], done["seconds"] + reserve)
+
+    def _iterate(self) -> dict[str, float]:
+        """Collect and update once. Moves the state on, and returns the row for the curves."""
+        began, done, config = time.monotonic(), self.state.training, self.config
+        rng = np.random.default_rng([config.seed, done["iteration"]])
+        imitate = done["iteration"] < config.imitation and not config.init
+        episodes = plan_episodes(self.scenarios, self.env, config, rng)
+        if self.state.model.config.standardise and not (done["iteration"] or config.init):
+            one_each = {episode.scenario.name: episode for episode in episodes}
+            _fit_inputs(self.state.model, self._collect(one_each.values(), False))
+        rollouts = self._collect(episodes, imitate)
+        share = (1 - self._progress() * (1 - config.final_rate)) * (
+            _FINE_RATE if config.init else 1
+        )
+        self.optimiser.param_groups[0]["lr"] = rate = config.learning_rate * share
+        now = replace(config, entropy=config.entropy * share)
+        losses = update(self.state.model, self.optimiser, rollouts, now, imitate, rng)
+        rewards = np.concatenate([rollout.rewards for rollout in rollouts])
+        done["iteration"] += 1
+        done["samples"] += rewards.size
+        return {
+            "iteration": done["iteration"],
+            "samples": done["samples"],
+            "samples_per_s": rewards.size / (time.monotonic() - began),
+            "reward": float(rewards.mean()),
+            "delay_s": float(np.mean([rollout.delay for rollout in rollouts])),
+            "learning_rate": rate,
+            "lost_rollouts": len(episodes) - len(rollouts),
+            **losses,
+        }
+
+    def _collect(self, episodes: Iterable[Episode], imitate: bool) -> list[Rollout]:
+        """A crash of SUMO or of a worker costs one rollout, unless it is the fate of all."""
+        model = self._frozen()
+        jobs = [Job(episode, model, self.config.horizon, imitate) for episode in episodes]
+        outcomes = [future for _, future in sorted(self.pool.run(collect, jobs))]
+        kept = [done for done in outcomes if not isinstance(done.exception(), SimulationError)]
+        return [future.result() for future in kept or outcomes]
+
+    def _frozen(self) -> Model:
+        return deepcopy(self.state.model).cpu().eval()
+
+    def _delays(self) -> list[float] | None:
+        episodes = plan_validation(self.scenarios, self.env, self.config.validation_seeds)
+        return validate(self.pool, self._frozen(), episodes)
+
+    def _begin_validation(self) -> None:
+        self.run.save_state(self.state)
+        self.run.save_policy(self.state)
+        began, done = time.monotonic(), self.state.training
+        if not (delays := self._delays()):
+            raise SimulationError("SUMO or a worker died while it ran the first weights")
+        done["seconds"] = time.monotonic() - self.started
+        times = {"cost_s": time.monotonic() - began, "last_s": done["seconds"]}
+        done["validation"] = {"start": delays, "best": delays, "iteration": 0, **times}
+        self.run.save_state(self.state)
+        self.run.save_policy(self.state)
+
+    def _is_validation_due(self) -> bool:
+        done, record = self.state.training, self.state.training["validation"]
+        waited = done["seconds"] - record["last_s"]
+        return bool(self._progress() >= 1 or waited >= _BETWEEN_VALIDATIONS * record["cost_s"])
+
+    def _validate(self) -> dict[str, float]:
+        done, record = self.state.training, self.state.training["validation"]
+        delays = self._delays()
+        record["last_s"] = done["seconds"] = time.monotonic() - self.started
+        if delays and is_better(delays, record["best"], record["start"]):
+            record.update(best=delays, iteration=done["iteration"])
+            self.run.save_policy(self.state)
+        return {"validation_delay_s": float(np.mean(delays))} if delays else {}
 
 
 def _fit_inputs(model: Model, rollouts: list[Rollout]) -> None:
     gnn = model.critic if isinstance(model, UsersModel) else model
     for scale, name in (gnn.scale_lanes, "lane_groups"), (gnn.scale_movements, "movements"):
-        scale.fit(torch.from_numpy(np.concatenate([getattr(r, name) for r in rollouts])).flatten(0, 1))
-
-
-def _collect_all(
-    pool: Pool, model: Model, episodes: Iterable[Episode], config: TrainConfig, imitate: bool
-) -> list[Rollout]:
-    """A crash of SUMO or of a worker costs one rollout, unless it is the fate of all."""
-    model = deepcopy(model).cpu().eval()
-    jobs = [Job(episode, model, config.horizon, imitate) for episode in episodes]
-    outcomes = [future for _, future in sorted(pool.run(collect, jobs), key=lambda done: done[0])]
-    kept = [future for future in outcomes if not isinstance(future.exception(), SimulationError)]
-    return [future.result() for future in kept or outcomes]
-
-
-def _fresh_state(
-    scenario: Scenario, env: EnvConfig, config: TrainConfig, module: torch.nn.Module | None
-) -> Checkpoint:
-    with SignalEnv(scenario, config=env) as probe:
-        spaces: Any = probe.observation_space
-        model = ModelConfig(
-            lane_features=spaces["lane_groups"].shape[1],
-            movement_features=spaces["movements"].shape[1],
-            width=config.width,
-            blocks=config.blocks,
-            scores=1 if env.phases == "protected" and not config.vary_rules else 2,
-            residual=config.residual,
-            junction_mean=config.junction_mean,
-            standardise=config.standardise,
-        )
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(config.seed)
-        progress = {"iteration": 0, "samples": 0, "seconds": 0.0}
-        return Checkpoint(build_model(model, module), probe.graph.features, progress)
-
-
-def _settings(
-    nets: Sequence[str | os.PathLike[str]], routes: str | None, env: EnvConfig, config: TrainConfig
-) -> dict[str, Any]:
-    """As they come back from JSON. A user's function is recorded by its name."""
-    settings = {"nets": [os.fspath(net) for net in nets], "routes": routes, **asdict(config)}
-    settings |= {item.name: getattr(env, item.name) for item in fields(env)}
-    text = json.dumps(settings, default=lambda f: getattr(f, "__name__", type(f).__name__))
-    return dict(json.loads(text, parse_constant=str))
-
-
-def _check_same(before: dict[str, Any], now: dict[str, Any], out: object) -> None:
-    for name in sorted(before.keys() - {"minutes", "iterations"}):
-        if before[name] != now.get(name):
-            raise InputError(
-                f"{out} holds a run with other settings ({name} was {str(before[name])[:80]}): "
-                "repeat its command to carry on, or choose a new folder"
-            )
+        seen = np.concatenate([getattr(rollout, name) for rollout in rollouts])
+        scale.fit(torch.from_numpy(seen).flatten(0, 1))
 
 
 def _device(name: str) -> str:
@@ -177,21 +202,3 @@ def _device(name: str) -> str:
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"cannot use device '{name}': {str(error).splitlines()[0]}") from None
     return name
-
-
-def _optimiser(state: Checkpoint, device: str) -> torch.optim.Optimizer:
-    state.model.to(device)
-    optimiser = torch.optim.Adam(state.model.parameters(), fused=True)
-    parameters = dict(state.model.named_parameters())
-    for key, tensor in state.extras.items():
-        name, _, moment = key.partition("/")
-        optimiser.state[parameters[name]][moment] = tensor.to(device)
-    return optimiser
-
-
-def _moments(model: Model, optimiser: torch.optim.Optimizer) -> dict[str, torch.Tensor]:
-    return {
-        f"{name}/{moment}": tensor
-        for name, parameter in model.named_parameters()
-        for moment, tensor in optimiser.state.get(parameter, {}).items()
-    }

@@ -3,6 +3,7 @@
 import signal
 import sys
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import click
@@ -121,9 +122,22 @@ def train(nets: tuple[str, ...], out: Path, **given: Any) -> None:
     check_writable(out)
     with training_progress() as report:
         samples = hetero_agents.train(expand_nets(nets), out, config, env, report=report, **given)
-    click.echo(
-        f"{out} holds a policy trained on {samples:,} decisions. Its budget is spent: "
-        "raise --minutes or --iterations to go on."
+    outcome = f"{out} holds a policy trained on {samples:,} decisions."
+    if config.init:
+        outcome = f"After {samples:,} decisions, {out} holds {_best_of(out)}."
+    click.echo(f"{outcome} Its budget is spent: raise --minutes or --iterations to go on.")
+
+
+def _best_of(run: Path) -> str:
+    from hetero_agents.checkpoint import load_checkpoint  # it needs torch
+
+    record = load_checkpoint(run).training["validation"]
+    start, best = fmean(record["start"]), fmean(record["best"])
+    if not record["iteration"]:
+        return f"the weights it began with: none clearly beat their validation delay, {start:.1f} s"
+    return (
+        f"the best weights, of iteration {record['iteration']}: "
+        f"the validation delay fell from {start:.1f} to {best:.1f} s"
     )
 
 
@@ -131,11 +145,11 @@ def train(nets: tuple[str, ...], out: Path, **given: Any) -> None:
 @click.argument("file", type=PATH)
 @click.option("--out", type=PATH, help="The folder for its results (default: runs/ and its name).")
 @options.workers
-def sweep_(file: Path, out: Path | None, workers: int | None) -> None:
+def sweep_(file: Path, out: Path | None, workers: int | None, ray: str | None) -> None:
     """Run the studies of a .toml file. Run it again to carry on."""
     sys.path.append(str(Path.cwd()))
     out = out or Path("runs", file.stem)
-    click.echo(f"{sweep(file, out, workers)}\nThe tables, the CSV and the plots are in {out}.")
+    click.echo(f"{sweep(file, out, workers, ray)}\nThe results are in {out}.")
 
 
 @cli.command("import")
@@ -145,7 +159,10 @@ def sweep_(file: Path, out: Path | None, workers: int | None) -> None:
 @click.option("--bbox", metavar="S,W,N,E", help="Cut to this box; with no FILE, download it.")
 @click.option("--driving-side", type=click.Choice(["left", "right"]), help="Default: found out.")
 @click.option("--counts", type=PATH, help="Fit the demand to these edge or turn counts.")
+@click.option("--rate", type=float, help="The demand in veh/h (default: busy but flowing).")
 @settings_of(EnvConfig, only=("demand_scale", "duration"))
+@click.option("--join", type=float, help="Junctions up to so many m apart become one. [20]")
+@click.option("--preset", help="`paper` builds roads and demand as the paper does.")
 @click.option("--overpass-url", help=f"For downloads (default: {OVERPASS_URL}).")
 @click.option("--overwrite", is_flag=True, help="Write into a folder that is not empty.")
 def import_(file: Path | None, out: Path, routes: Path | None, **given: Any) -> None:

@@ -18,6 +18,7 @@ from hetero_tsc import (
     SimulationError,
     control_graph,
     cores,
+    executor,
     load_scenario,
 )
 from hetero_tsc.scratch import Scratch
@@ -32,6 +33,7 @@ class Comparison:
     sample: bool
     preset: str
     workers: int | None
+    ray: str | None
     json: Path | None
     outputs: Path | None
     report: Path | None
@@ -43,6 +45,8 @@ def compare(net: str, routes: str | None, config: EnvConfig, options: Comparison
     agents = list(dict.fromkeys(filter(None, map(str.strip, options.agents.split(",")))))
     if not agents:
         raise InputError("--agents names no agent")
+    if options.gui and options.ray:
+        raise InputError("--gui shows runs on this machine, so it does not go with --ray")
     check_file(options.json, ".json")
     check_file(options.report, ".html")
     scratch, wanted = Scratch(), Records(monitor=True, gui=options.gui)
@@ -51,9 +55,9 @@ def compare(net: str, routes: str | None, config: EnvConfig, options: Comparison
     if options.outputs:
         folders = run_folders(options.outputs, agents, options.seeds, options.overwrite)
     size = 1 if options.gui else min(options.workers or cores(), len(agents) * options.seeds)
-    with Pool(size) as pool, progress_bar() as bar:
+    with Pool(size) as local, executor(options.ray, local) as pool, progress_bar() as bar:
         task = bar.add_task("Loading", total=None)
-        checks = pool.run(check_agent, agents)
+        checks = local.run(check_agent, agents)
         scenario = load_scenario(net, routes, config.coverage)
         graph = control_graph(scenario, config)
         for _, check in checks:

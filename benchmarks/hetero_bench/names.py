@@ -1,8 +1,10 @@
 """What the names of agents and networks on the command line stand for."""
 
 import re
+import sys
 from collections.abc import Callable, Iterable
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import hetero_agents
@@ -17,8 +19,9 @@ from hetero_agents import (
     PaperQueue,
     Queue,
     RandomAgent,
+    checkpoint_file,
 )
-from hetero_tsc import REFERENCES, InputError, unknown
+from hetero_tsc import REFERENCES, Attachment, InputError, unknown
 
 _BASELINES: dict[str, Callable[[], Agent]] = {
     "fixed-time": FixedTime,
@@ -33,11 +36,21 @@ _PAPER_BASELINES: dict[str, Callable[[], Agent]] = {
     "max-pressure": PaperMaxPressure,
 }
 _MAX_NETS = 10_000
+_CLASS = re.compile(r"(\w[\w.]*):(\w+)")
 AGENTS = (*REFERENCES, "random", *_BASELINES, "pretrained")
 
 
-def make_agent(given: str, seed: int = 0, sample: bool = False, preset: str = "default") -> Agent:
-    """A baseline, ``pretrained``, the path of a checkpoint or run, or ``module:Class``."""
+def make_agent(
+    given: str,
+    seed: int = 0,
+    sample: bool = False,
+    preset: str = "default",
+    source: Attachment | None = None,
+) -> Agent:
+    """A baseline, ``pretrained``, the path of a checkpoint or run, or ``module:Class``.
+
+    ``source`` is its ``source_of``, which on another machine stands in for what the name points to.
+    """
     name, variant = split_variant(given)
     if name in _PAPER_BASELINES and (variant or preset) == "paper":
         return _PAPER_BASELINES[name]()
@@ -45,13 +58,26 @@ def make_agent(given: str, seed: int = 0, sample: bool = False, preset: str = "d
         return _BASELINES[name]()
     if name == "random":
         return RandomAgent(seed)
-    if name == "pretrained" or Path(name).expanduser().exists():
-        return hetero_agents.load_policy(name, sample or variant == "sample", seed)
-    if found := re.fullmatch(r"([\w.]+):(\w+)", name):
-        return _users_agent(*found.groups())
+    if (found := _CLASS.fullmatch(name)) and not Path(name).exists():
+        return _users_agent(found[1], found[2], source)
+    if source or name == "pretrained" or Path(name).expanduser().exists():
+        weights = source.path if source else name
+        return hetero_agents.load_policy(weights, sample or variant == "sample", seed)
     if "/" in name or name.endswith(".safetensors"):
         raise InputError(f"there is no checkpoint at {name}")
     raise unknown("agent", given, AGENTS)
+
+
+def source_of(given: str) -> Attachment | None:
+    """An agent's weights, or the module or package that holds a user's class."""
+    name, _ = split_variant(given)
+    if name in AGENTS[:-1]:
+        return None
+    if (found := _CLASS.fullmatch(name)) and not Path(name).exists():
+        spec = find_spec(found[1].partition(".")[0])
+        place = spec and next(iter(spec.submodule_search_locations or ()), spec.origin)
+        return Attachment(Path(place)) if place else None
+    return Attachment(checkpoint_file(name))
 
 
 def split_variant(given: str) -> tuple[str, str]:
@@ -69,20 +95,22 @@ def check_agent(name: str) -> None:
 
 
 def expand_nets(nets: Iterable[str]) -> list[str]:
-    """``random:0-99`` stands for a hundred generated networks."""
+    """``random:0-99`` stands for a hundred generated networks, and ``grid:4x4:0-4`` for five."""
     expanded = []
     for net in nets:
-        if found := re.fullmatch(r"random:(\d+)-(\d+)", net):
-            first, last = map(int, found.groups())
+        if found := re.fullmatch(r"(random|grid:\w+):(\d+)-(\d+)", net):
+            first, last = int(found[2]), int(found[3])
             if not 0 <= last - first < _MAX_NETS:
                 raise InputError(f"{net} must stand for 1 to {_MAX_NETS:,} networks")
-            expanded += [f"random:{seed}" for seed in range(first, last + 1)]
+            expanded += [f"{found[1]}:{seed}" for seed in range(first, last + 1)]
         else:
             expanded.append(net)
     return expanded
 
 
-def _users_agent(module: str, attribute: str) -> Agent:
+def _users_agent(module: str, attribute: str, source: Attachment | None) -> Agent:
+    if source and str(source.path.parent) not in sys.path:
+        sys.path.append(str(source.path.parent))
     try:
         kind = getattr(import_module(module), attribute)
     except (ImportError, AttributeError) as error:

@@ -55,7 +55,10 @@ def env_config(given: dict[str, Any]) -> EnvConfig:
 
 routes = click.option("--routes", metavar="FILES", help="Route files, separated by commas.")
 preset = click.option("--preset", default="default", help="`paper` sets all as in the paper.")
-workers = click.option("--workers", type=COUNT, help="Processes to use (default: one per core).")
+workers = stacked(
+    click.option("--workers", type=COUNT, help="Processes to use (default: one per core)."),
+    click.option("--ray", metavar="ADDRESS", help="Simulate on this cluster: HOST:PORT, or auto."),
+)
 environment = stacked(
     preset,
     settings_of(EnvConfig),

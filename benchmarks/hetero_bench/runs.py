@@ -4,19 +4,20 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from hetero_bench.names import make_agent
+from hetero_bench.names import make_agent, source_of
 from hetero_tsc import (
     REFERENCES,
+    Attachment,
     EnvConfig,
+    Executor,
     Metrics,
-    Pool,
     Records,
     Scenario,
     SimulationError,
@@ -39,6 +40,10 @@ class Run:
     sample: bool = False
     preset: str = "default"  # picks the form of the baselines that the paper has too
     records: Records = _MONITORED
+    source: Attachment | None = field(init=False)  # travels with it to another machine
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "source", source_of(self.agent))
 
 
 def execute(run: Run) -> Record:
@@ -68,7 +73,7 @@ def versions() -> dict[str, str]:
     return {name: version(name) for name in ("hetero-tsc", "libsumo")}
 
 
-def run_all(pool: Pool, runs: Sequence[Run]) -> Iterator[tuple[Run, Record | SimulationError]]:
+def run_all(pool: Executor, runs: Sequence[Run]) -> Iterator[tuple[Run, Record | SimulationError]]:
     """Yield each run as it ends, with its record or with what stopped its simulation."""
     for number, future in pool.run(execute, runs):
         error = future.exception()
@@ -76,7 +81,7 @@ def run_all(pool: Pool, runs: Sequence[Run]) -> Iterator[tuple[Run, Record | Sim
 
 
 def _drive(run: Run) -> Metrics:
-    agent = make_agent(run.agent, run.seed, run.sample, run.preset)
+    agent = make_agent(run.agent, run.seed, run.sample, run.preset, run.source)
     config = replace(run.config, features=getattr(agent, "features", run.config.features))
     kept = asdict(run.records)
     render_mode = "human" if kept.pop("gui") else None

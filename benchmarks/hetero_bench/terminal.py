@@ -51,6 +51,8 @@ def training_progress() -> Iterator[Callable[[float, dict[str, float]], None]]:
                 f"iteration {row['iteration']:.0f}: delay {row['delay_s']:.1f} s, "
                 f"reward {row['reward']:.3g}, {row['samples_per_s']:.0f} decisions/s"
             )
+            if "validation_delay_s" in row:
+                line += f"; validation {row['validation_delay_s']:.1f} s"
             bar.update(task, completed=progress, description=line)
             if bar.disable:
                 print(line, file=sys.stderr)

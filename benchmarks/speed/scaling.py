@@ -46,7 +46,10 @@ def scale() -> Iterator[Row]:
 
 def _on_grid(name: str) -> dict[str, float]:
     """Our own cost. Both grids start equally full, so that both have the same cars per signal."""
-    scenario, config = hetero_tsc.load_scenario(name), hetero_tsc.EnvConfig(occupancy=(0.04, 0.04))
+    scenario, config = (
+        hetero_tsc.load_scenario(name),
+        hetero_tsc.EnvConfig(interval=5, occupancy=(0.04, 0.04)),
+    )
     signals, sumo, stepping = len(scenario.net.lights), hetero_tsc.tools.libsumo(), []
     set_up = timed(lambda: hetero_tsc.parallel_env(scenario, config=config))
     sumo_step = sumo.simulation.step

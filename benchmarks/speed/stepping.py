@@ -22,6 +22,7 @@ from hetero_tsc.scratch import Scratch
 from hetero_tsc.tools import libsumo
 
 TARGETS = {"cologne8": 1.3, "grid4x4": 1.3, "ingolstadt21": 1.15}
+_INTERVAL_S = 5  # sumo-rl's
 _PEER_SETTINGS = {"phases": "native", "yellow": 3, "all_red": 0, "duration": 900}
 Changes = list[tuple[float, str, str]]  # time, light, state
 
@@ -40,6 +41,7 @@ class Recording:
 
 def record(net: Path, **settings: Any) -> Recording:
     scratch, scenario, actions = Scratch(), hetero_tsc.load_scenario(net), []
+    settings["interval"] = _INTERVAL_S
     env = hetero_tsc.SignalEnv(scenario, outputs=scratch.path, **settings)
     observation, _ = env.reset(seed=0)
     act, is_over = GymAdapter(MaxPressure(), env.graph), False
@@ -70,7 +72,9 @@ def bare(recording: Recording, reading: bool = False) -> float:
         sumo.trafficlight.setRedYellowGreenState,
         sumo.vehicle,
     )
-    decisions = [(scenario.begin + 5 * (n + 1), "", "") for n in range(len(recording.actions))]
+    decisions = [
+        (scenario.begin + _INTERVAL_S * (n + 1), "", "") for n in range(len(recording.actions))
+    ]
     events = sorted(recording.changes + (decisions if reading else decisions[-1:]))
     now, began = scenario.begin, time.perf_counter()
     for at, light, state in events:

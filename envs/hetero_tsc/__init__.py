@@ -3,9 +3,10 @@
 import gymnasium
 
 from hetero_phasegen import CROSSING, HeteroError, InputError, Junction
+from hetero_tsc.cluster import executor
 from hetero_tsc.config import EnvConfig, check_ranges, configure, setting, unknown
 from hetero_tsc.controller import attach
-from hetero_tsc.features import default_features, default_reward
+from hetero_tsc.features import default_features
 from hetero_tsc.graph import ControlGraph, control_graph
 from hetero_tsc.maps.cityflow import import_cityflow
 from hetero_tsc.maps.importer import import_map
@@ -13,11 +14,13 @@ from hetero_tsc.maps.overpass import OVERPASS_URL
 from hetero_tsc.metrics import Metrics
 from hetero_tsc.paper import paper_features, paper_reward
 from hetero_tsc.parallel import Observation, ParallelSignalEnv, parallel_env
-from hetero_tsc.pool import Pool, cores
+from hetero_tsc.pool import Executor, Pool, cores
 from hetero_tsc.references import REFERENCES, run_reference
+from hetero_tsc.reward import default_reward
 from hetero_tsc.scenarios.load import load_scenario, load_scenarios
 from hetero_tsc.scenarios.scenario import Scenario
 from hetero_tsc.scratch import write_whole
+from hetero_tsc.shipping import Attachment
 from hetero_tsc.simulation import OUTPUT_FILES, Records
 from hetero_tsc.single import SignalEnv
 from hetero_tsc.tools import SimulationError
@@ -36,9 +39,11 @@ __all__ = [
     "OUTPUT_FILES",
     "OVERPASS_URL",
     "REFERENCES",
+    "Attachment",
     "ControlGraph",
     "Count",
     "EnvConfig",
+    "Executor",
     "FlatPadded",
     "HeteroError",
     "InputError",
@@ -61,6 +66,7 @@ __all__ = [
     "cores",
     "default_features",
     "default_reward",
+    "executor",
     "import_cityflow",
     "import_map",
     "load_scenario",

@@ -5,9 +5,11 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from hetero_phasegen import InputError, PhaseSet
+
+Sensing = Literal["routes", "lanes"]
 
 
 def setting(default: Any, text: str, low: float | None = None, high: float = 1e9) -> Any:
@@ -56,7 +58,7 @@ class EnvConfig:
 
     phases: PhaseSet = setting("permissive", "Phase set: permissive, protected or native.")
     duration: float | None = setting(None, "Seconds per episode (default: the scenario's).", 1)
-    interval: float = setting(5.0, "Seconds between decisions.", 0.1, 600)
+    interval: float = setting(2.0, "Seconds between decisions.", 0.1, 600)
     yellow: float | None = setting(None, "Yellow in s (default: each junction's own).", 1, 30)
     all_red: float | None = setting(None, "All-red in s (default: each junction's own).", 0, 30)
     min_green: float = setting(5.0, "Shortest green in s.", 1, 600)
@@ -74,11 +76,16 @@ class EnvConfig:
     reward: str | Callable[..., Any] = "default"
     occupancy: tuple[float, float] = (0.0, 0.0)  # range of the share of road filled at the start
     warm_up: float = field(default=0.0, metadata={"range": (0, 1e9)})  # under the first phase
+    sensing: Sensing = setting(
+        "routes", "A vehicle counts toward its next turn (routes), or its lane's turns (lanes)."
+    )
 
     def __post_init__(self) -> None:
         check_ranges(self)
         if self.phases not in get_args(PhaseSet):
             raise unknown("phase set", self.phases, get_args(PhaseSet))
+        if self.sensing not in get_args(Sensing):
+            raise unknown("sensing", self.sensing, get_args(Sensing))
         if self.max_red < self.min_green:
             raise InputError(
                 f"max_red ({self.max_red:g} s) must not be below min_green ({self.min_green:g} s)"
@@ -98,6 +105,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "paper": {
         "phases": "protected",
+        "interval": 5.0,
         "yellow": 3.0,
         "all_red": 0.0,
         "min_green": 2.0,  # one decision, less its yellow

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from hetero_phasegen import InputError
 from hetero_tsc.config import EnvConfig, unknown
-from hetero_tsc.features import default_features, default_reward
+from hetero_tsc.features import default_features
 from hetero_tsc.geometry import Points, poses
 from hetero_tsc.graph import ControlGraph, Indices, millis
 from hetero_tsc.metrics import Metrics
 from hetero_tsc.paper import paper_features, paper_reward
+from hetero_tsc.reward import default_reward
 from hetero_tsc.scenarios.scenario import Scenario
 from hetero_tsc.sensor import Sensor
 from hetero_tsc.signals import Signals

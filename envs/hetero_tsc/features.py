@@ -1,20 +1,16 @@
-"""The default features and reward. Counts go through log1p, so no statistics need fitting."""
+"""The default features. Counts go through log1p, so no statistics need fitting."""
 
 from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hetero_phasegen import CROSSING, Movement
 from hetero_tsc.graph import ControlGraph, Indices
 from hetero_tsc.traffic import CAR_SPACE_M, Count, Floats, Traffic
 
-_COUNTED = int(Count.PHASE)  # every count before the phase's number is a feature
-_HALTED, _ARRIVING, _PENDING, _INSIDE_HALTED, _RED_WAIT = map(
-    int, (Count.HALTED, Count.ARRIVING_10, Count.PENDING, Count.INSIDE_HALTED, Count.RED_WAIT)
-)
-_LOSS_SCALE = 3.0  # vehicles; below this the reward is nearly linear in the time lost
+_COUNTED = int(Count.PHASE)  # the counts before the phase's number are features
+_HALTED, _ARRIVING = int(Count.HALTED), int(Count.ARRIVING_10)
 _CLEARANCE_S = 4.0
 
 
@@ -42,26 +38,6 @@ def default_features(traffic: Traffic) -> tuple[Floats, Floats]:
     changing = movements[: _COUNTED + 2]
     np.log1p(changing, out=changing)
     return lane_groups.T, movements.T
-
-
-def default_reward(traffic: Traffic) -> NDArray[np.float64]:
-    """[J]: −log1p(x / 3), where x is the time lost per second by all who head for the junction.
-
-    A vehicle loses 1 − speed / limit. One that waits to be inserted or stands within the
-    junction loses 1, and so does a person at a kerb. Each minute that a movement's queue has
-    stood at red counts as one more vehicle, or a lone car would be cheap to leave waiting.
-    """
-    graph, counts = traffic.graph, traffic.counts.T
-    loss = np.maximum(1 - traffic.speed / traffic.speed_limit, 0)
-    lost = np.bincount(traffic.movement, loss, minlength=counts.shape[1] + 1)[:-1]
-    lost = lost + (counts[_PENDING] + counts[_INSIDE_HALTED] + counts[_RED_WAIT] / 60)
-    if (crossings := traffic.once(_crossings)).size:
-        lost[crossings] += counts[_HALTED, crossings]
-    return -np.log1p(np.bincount(graph.junction_of, lost) / _LOSS_SCALE)
-
-
-def _crossings(graph: ControlGraph) -> Indices:
-    return np.flatnonzero([movement.turn == CROSSING for movement in graph.movements])
 
 
 def _static(graph: ControlGraph) -> _Static:

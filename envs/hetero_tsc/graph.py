@@ -26,6 +26,7 @@ class ControlGraph(Graph):
     step_length: float
     left_hand: bool
     features: str
+    sensing: str
 
     @cached_property
     def ids(self) -> list[str]:
@@ -97,6 +98,7 @@ def control_graph(scenario: Scenario, config: EnvConfig) -> ControlGraph:
         step_length=scenario.step_length,
         left_hand=scenario.net.left_hand,
         features=features,
+        sensing=config.sensing,
     )
 
 

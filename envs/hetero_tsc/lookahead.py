@@ -16,7 +16,9 @@ from hetero_tsc.graph import ControlGraph
 
 _FAR_M = 1e9
 _MAX_ROWS = 2_000_000  # beyond this, a reset forgets the routes of earlier episodes
-_NO_LIGHT = -1
+NO_LIGHT = -1
+# By edge and next edge: the movement (M if no agent controls it), m of the edge, m to the next.
+Ways = dict[str, dict[str, tuple[int, float, float]]]
 
 
 class Lookahead(dict[str, int]):
@@ -24,62 +26,57 @@ class Lookahead(dict[str, int]):
 
     def __init__(self, graph: ControlGraph, net: Net) -> None:
         self._none = len(graph.movements)
-        # By edge and next edge: the movement, and m on to its light or to that next edge.
-        self._ways: dict[str, dict[str, tuple[int, float]]] = defaultdict(dict)
+        self.ways: Ways = defaultdict(dict)
         rows = {
             (m.links[0].from_edge, m.links[0].to_edge): n for n, m in enumerate(graph.movements)
         }
         for turn in net.turns:
-            metres = net.edges[turn.from_edge].length
-            row = rows.get((turn.from_edge, turn.to_edge), self._none)
-            way = (row, metres) if turn.light else (_NO_LIGHT, metres + turn.length)
-            self._ways[turn.from_edge][turn.to_edge] = way
+            row = rows.get((turn.from_edge, turn.to_edge), self._none) if turn.light else NO_LIGHT
+            way = row, net.edges[turn.from_edge].length, turn.length
+            self.ways[turn.from_edge][turn.to_edge] = way
         self._forget()
 
     def reset(self, edges_of: Callable[[str], tuple[str, ...]]) -> None:
         self.clear()  # ids mean other routes now
         self._edges_of = edges_of
-        if len(self._metres) > _MAX_ROWS:
+        if len(self._movements) > 2 * _MAX_ROWS:
             self._forget()
 
-    def read(
-        self, rows: NDArray[np.intp]
-    ) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]:
-        """The next movement, the one after (M for none), and m to the next from edge start."""
+    def read(self, rows: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """[2, rows] each: the next movement and the one after (M for none); m to them."""
         return (
-            np.frombuffer(self._next, np.int64).take(rows),
-            np.frombuffer(self._after, np.int64).take(rows),
-            np.frombuffer(self._metres).take(rows),
+            np.frombuffer(self._movements, np.int64).reshape(-1, 2).take(rows, 0).T,
+            np.frombuffer(self._metres).reshape(-1, 2).take(rows, 0).T,
         )
 
     def __missing__(self, route: str) -> int:
         edges = self._edges_of(route)
         if (first := self._firsts.get(edges)) is None:
-            first = self._firsts[edges] = len(self._metres)
+            first = self._firsts[edges] = len(self._movements) // 2
             self._walk(edges)
         self[route] = first
         return first
 
     def _walk(self, edges: tuple[str, ...]) -> None:
         """Backwards, from a spare row for a vehicle that has passed the last edge."""
-        ways, unknown = self._ways, (_NO_LIGHT, 0.0)
+        ways, unknown = self.ways, (NO_LIGHT, 0.0, 0.0)
         movement = after = self._none
-        metres, following = _FAR_M, ""
-        rows = [(movement, after, metres)]
+        metres = further = _FAR_M  # from the edge's start
+        following = ""
+        movements, distances = [after, movement], [further, metres]
         for edge in reversed(edges):
-            here, length = ways[edge].get(following, unknown)
-            if here == _NO_LIGHT:
-                metres += length
+            here, length, across = ways[edge].get(following, unknown)
+            if here == NO_LIGHT:
+                metres += length + across
+                further += length + across
             else:
-                movement, after, metres = here, movement, length
-            rows.append((movement, after, metres))
+                movement, after, metres, further = here, movement, length, metres + length + across
+            movements += after, movement
+            distances += further, metres
             following = edge
-        nexts, afters, distances = map(list, zip(*reversed(rows)))
-        self._next.fromlist(nexts)
-        self._after.fromlist(afters)
-        self._metres.fromlist(distances)
+        self._movements.fromlist(movements[::-1])
+        self._metres.fromlist(distances[::-1])
 
     def _forget(self) -> None:
         self._firsts: dict[tuple[str, ...], int] = {}
-        self._next, self._after = array("q", [self._none]), array("q", [self._none])
-        self._metres = array("d", [_FAR_M])
+        self._movements, self._metres = array("q", [self._none] * 2), array("d", [_FAR_M] * 2)

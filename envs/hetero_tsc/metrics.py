@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from lxml import etree
 
-_MODES = {
+MODES = {
     "bus": "bus",
     "coach": "bus",
     "bicycle": "bicycle",
@@ -57,9 +57,7 @@ def read_metrics(
             rows.append(
                 (delay, float(get("depart")), float(get("arrival")), int(get("waitingCount")))
             )
-            by_mode[_MODES.get(classes.get(get("vType").partition("@")[0], ""), "car")].append(
-                delay
-            )
+            by_mode[MODES.get(classes.get(get("vType").partition("@")[0], ""), "car")].append(delay)
         elif walks := [walk for walk in trip.iter("walk") if float(walk.get("depart")) >= 0]:
             by_mode["walk"].append(sum(map(_walk_delay, walks)))
         trip.clear()

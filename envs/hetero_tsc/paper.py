@@ -83,8 +83,10 @@ def paper_features(traffic: Traffic) -> tuple[Floats, Floats]:
         *(least(time, is_coming, 0), _ratio(total(time), coming)),
         *(total(is_coming & (time <= horizon)) for horizon in (5, 10, 15)),
     ]
-    is_next = traffic.lane_group == np.append(graph.source, -1)[traffic.movement]
-    heading = np.bincount(traffic.movement[is_next], minlength=len(graph.movements))
+    vehicle, movement, _, share = traffic.sight
+    is_next = traffic.lane_group[vehicle] == np.append(graph.source, -1)[movement]
+    weights = is_next if share is None else is_next * share
+    heading = np.bincount(movement, weights, len(graph.movements) + 1)[:-1]
     served = traffic.counts[:, Count.PROTECTED] + traffic.counts[:, Count.YIELDING]
     movements = [
         detectors.links,

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from queue import SimpleQueue
-from typing import Any, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 from hetero_tsc.workers import Worker
 
@@ -14,6 +14,15 @@ Result = TypeVar("Result")
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Executor(Protocol):
+    """Where jobs run: a ``Pool`` on this machine, or a cluster."""
+
+    def run(
+        self, function: Callable[[Job], Result], jobs: Iterable[Job]
+    ) -> Iterator[tuple[int, Future[Result]]]:
+        """Yield each job's number and outcome as it ends."""
 
 
 class Pool:
@@ -29,7 +38,7 @@ class Pool:
     def run(
         self, function: Callable[[Job], Result], jobs: Iterable[Job]
     ) -> Iterator[tuple[int, Future[Result]]]:
-        """Yield each job's number and outcome as it ends. Jobs start in the order given."""
+        """Jobs start in the order given."""
         numbers = {self._threads.submit(self._run, function, job): n for n, job in enumerate(jobs)}
         return ((numbers[future], future) for future in as_completed(numbers))
 

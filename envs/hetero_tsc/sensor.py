@@ -1,51 +1,49 @@
 """Counts the traffic, with five cheap SUMO calls per vehicle and the rest in numpy."""
 
+from collections import Counter
+from collections.abc import Callable
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from hetero_phasegen import CROSSING, Net
+from hetero_tsc.camera import Camera
 from hetero_tsc.graph import ControlGraph
 from hetero_tsc.lookahead import Lookahead
+from hetero_tsc.metrics import MODES
+from hetero_tsc.tally import tally
 from hetero_tsc.tools import fastest
-from hetero_tsc.traffic import BANDS_M, HALT_M_S, Count, Floats, Traffic
+from hetero_tsc.traffic import HALT_M_S, Count, Floats, Sight, Traffic
 
-_BANDS = np.array(BANDS_M)
-_ARRIVALS_S = np.array([5.0, 10.0])
-_HALTED = 3  # a vehicle's class, after: arrives within 5 s, within 10 s, later
-_CELLS = (len(BANDS_M) + 1) * 4  # distance band × class
 _GETTERS = "Speed", "LanePosition", "LaneID", "RouteID", "RouteIndex"
 _EXIT_M = 30.0
 _JUNCTION_SPEED = 8.0  # m/s: stands in for the limits of the lanes within junctions
-_AT_LEAST = np.triu(
-    np.ones((3, 3), np.float32)
-)  # from moving, halted, blocking to all, halted, blocking
-
-
-def _tally() -> Floats:
-    """[counts, cells]: which cells of the histogram add up to each of the first counts."""
-    tally = np.zeros((Count.PENDING, len(BANDS_M) + 1, 4), np.float32)
-    for band in range(len(BANDS_M)):
-        tally[[Count.HALTED, Count.HALTED_15 + band], band, _HALTED] = 1
-        tally[[Count.MOVING, Count.MOVING_15 + band], band, :_HALTED] = 1
-        tally[Count.ARRIVING_5, band, :1] = tally[Count.ARRIVING_10, band, :2] = 1
-    return tally.reshape(Count.PENDING, _CELLS)
-
-
-_TALLY = _tally()
-_ROWS = len(Count)
+# From moving, halted, blocking to all, halted, blocking.
+_AT_LEAST = np.triu(np.ones((3, 3), np.float32))
+_ALL = slice(None)
 # Plain ints index arrays several times faster than the enum's members.
 _PENDING, _INSIDE, _EXIT, _PROTECTED = map(
     int, (Count.PENDING, Count.INSIDE, Count.EXIT, Count.PROTECTED)
 )
 
 
+class _Memo(dict[str, Any]):
+    """Asks SUMO only once for what cannot change about a vehicle."""
+
+    def __init__(self, ask: Callable[[str], Any]) -> None:
+        self._ask = ask
+
+    def __missing__(self, name: str) -> Any:
+        value = self[name] = self._ask(name)
+        return value
+
+
 class Sensor:
     """Holds the look-up tables of a graph. ``reset`` binds it to an episode."""
 
     def __init__(self, graph: ControlGraph, net: Net) -> None:
-        self._graph, self._lookahead = graph, Lookahead(graph, net)
+        self._graph, self._net, self._lookahead = graph, net, Lookahead(graph, net)
         self._groups, self._movements = len(graph.lane_groups), len(graph.movements)
         crossings = [
             (row, m.links[0]) for row, m in enumerate(graph.movements) if m.turn == CROSSING
@@ -73,12 +71,19 @@ class Sensor:
         self._lane_index = {lane: index for index, lane in enumerate(lanes)}
         table = np.array(list(lanes.values())).T
         self._lane_flags, self._lane_sizes = table[:3].astype(np.intp, "C"), table[3:].copy()
+        self._camera = None
+        if graph.sensing == "lanes":
+            self._camera = Camera(net, self._lookahead.ways, list(lanes), self._movements)
 
     def reset(self, sumo: Any) -> None:
         self._sumo = sumo
         self._getters = [fastest(sumo, "vehicle", f"get{name}") for name in _GETTERS]
         self._memory: dict[Any, Any] = {}
-        self._pending: dict[str, int] = {}
+        vehicle, lookahead = sumo.vehicle, self._lookahead
+        kind = fastest(sumo, "vehicle", "getVehicleClass")
+        self._is_bus = _Memo(lambda name: MODES.get(kind(name)) in ("bus", "rail"))
+        self._first_row = _Memo(lambda name: lookahead[vehicle.getRouteID(name)])
+        self._first_edge = _Memo(lambda name: vehicle.getRoute(name)[0])
         self._has_stops = bool(sumo.busstop.getIDCount() or sumo.parkingarea.getIDCount())
         self._lookahead.reset(sumo.route.getEdges)
 
@@ -93,6 +98,7 @@ class Sensor:
         lane = collect(map(self._lane_index.get, map(get_lane, names), repeat(0)), np.intp, size)
         row = collect(map(self._lookahead.__getitem__, map(get_route, names)), np.intp, size)
         row += collect(map(get_index, names), np.intp, size)
+        is_bus = collect(map(self._is_bus.__getitem__, names), np.bool_, size)
 
         place, is_inside, is_on_road = self._lane_flags.take(lane, 1)
         rest, offset, limit = self._lane_sizes.take(lane, 1)
@@ -100,18 +106,17 @@ class Sensor:
         row += is_inside
         row *= is_on_road
         if self._has_stops:  # a bus at its stop waits for no signal
-            row[[i for i in halted.nonzero()[0].tolist() if vehicle.isStopped(names[i])]] = 0
-        movement, after, distance = self._lookahead.read(row)
-        distance += rest
-        distance -= position
+            stopped = [i for i in halted.nonzero()[0].tolist() if vehicle.isStopped(names[i])]
+            row[stopped] = lane[stopped] = 0
+        (movement, after), metres = self._lookahead.read(row)
+        distance, further = metres + (rest - position)
+        if self._camera:
+            ahead, beyond = self._camera.look(self._sumo, lane, position)
+        else:
+            ahead, beyond = Sight(_ALL, movement, distance, None), Sight(_ALL, after, further, None)
         position += offset
 
-        kind = _ARRIVALS_S.searchsorted(distance / (speed + 1e-9))
-        kind[halted] = _HALTED
-        cell = movement * _CELLS + _BANDS.searchsorted(distance) * 4 + kind
-        cells = np.bincount(cell, None, (movements + 1) * _CELLS).astype(np.float32)
-        counts = np.zeros((_ROWS, movements), np.float32)  # by rows, which are quick to fill
-        _TALLY.dot(cells.reshape(-1, _CELLS)[:-1].T, counts[:_PENDING])
+        counts = tally(movements, ahead, beyond, speed, halted, is_bus)
         spot = place * 3 + halted + (halted & (position < _EXIT_M))
         spots = np.bincount(spot, None, 3 * (groups + movements + 1)).astype(np.float32)
         present = _AT_LEAST.dot(spots.reshape(-1, 3).T)
@@ -136,18 +141,23 @@ class Sensor:
             movement,
             after,
             distance,
+            is_bus,
+            ahead,
         )
 
     def _count_pending(self, counts: Floats, pending: tuple[str, ...]) -> None:
-        """Under overload there are thousands, so each one's route is asked for only once."""
-        known = self._pending
-        for name in pending:
-            if name not in known:
-                known[name] = self._lookahead[self._sumo.vehicle.getRouteID(name)]
-        rows = np.fromiter(map(known.__getitem__, pending), np.intp, len(pending))
-        counts[_PENDING] = np.bincount(self._lookahead.read(rows)[0], None, self._movements + 1)[
-            :-1
-        ]
+        """Under overload there are thousands. A camera counts them toward their road's lanes."""
+        if self._camera:
+            entries = Counter(map(self._first_edge.__getitem__, pending))
+            roads = [(road, n) for e, n in entries.items() if (road := self._net.edges.get(e))]
+            lanes = [self._lane_index[lane] for road, _ in roads for lane in road.lanes]
+            each = np.array([n / len(road.lanes) for road, n in roads for _ in road.lanes])
+            sight = self._camera.look(self._sumo, np.array(lanes, np.intp), 0 * each)[0]
+            movement, weights = sight.movement, sight.share * each[sight.vehicle]
+        else:
+            rows = np.fromiter(map(self._first_row.__getitem__, pending), np.intp, len(pending))
+            movement, weights = self._lookahead.read(rows)[0][0], None
+        counts[_PENDING] = np.bincount(movement, weights, self._movements + 1)[:-1]
 
     def _count_persons(self, counts: Floats) -> None:
         for kerb in self._kerbs:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from gymnasium import spaces
@@ -30,8 +30,8 @@ class Count(IntEnum):
     """The columns of ``counts``, one row per movement. They are the same under every feature set.
 
     A vehicle counts toward the movement that it will take at its next light, from 200 m before
-    the stop line, whatever edges lie between. Persons waiting at a crossing count as halted
-    within 15 m.
+    the stop line, whatever edges lie between. Under ``sensing="lanes"`` it is shared out among the
+    movements that its lane leads to. Persons waiting at a crossing count as halted within 15 m.
     """
 
     HALTED = 0
@@ -60,6 +60,31 @@ class Count(IntEnum):
     STALLED = 23  # s for which its queue has stood at green without moving
     PHASE_AGE = 24  # s since the junction's green began
     PHASE = 25  # the junction's current action
+    ARRIVING_2 = 26  # within 2.5 s
+    ARRIVING_7 = 27  # within 7.5 s
+    ARRIVING_15 = 28
+    SPEED_15 = 29  # m/s, summed over the vehicles in each band
+    SPEED_35 = 30
+    SPEED_70 = 31
+    SPEED_120 = 32
+    SPEED_200 = 33
+    NEAREST = 34  # m from the stop line to the first vehicle; 200 if there is none
+    COMING_MOVING_70 = 35  # up to 70 m off, with another stop line to pass first
+    COMING_HALTED_70 = 36
+    COMING_MOVING_200 = 37  # 70 to 200 m off
+    COMING_HALTED_200 = 38
+    BUSES_HALTED = 39  # the buses and trams among HALTED, MOVING and ARRIVING_10
+    BUSES_MOVING = 40
+    BUSES_ARRIVING_10 = 41
+
+
+class Sight(NamedTuple):
+    """Which movement each vehicle is taken to head for, as K pairs."""
+
+    vehicle: Indices | slice  # picks [K] out of an array [V]
+    movement: Indices  # [K]; M for none
+    distance: NDArray[np.float64]  # [K] m
+    share: NDArray[np.float64] | None  # [K] of the vehicle; None if each counts whole
 
 
 @dataclass(slots=True)
@@ -79,7 +104,9 @@ class Traffic:
     position: NDArray[np.float64]  # [V] m along that LaneGroup
     movement: Indices  # [V] at its next light; M where that is not controlled, or there is none
     movement_after: Indices  # [V] the same, at the light after that
-    distance: NDArray[np.float64]  # [V] m to that light
+    distance: NDArray[np.float64]  # [V] m to its next light
+    is_bus: NDArray[np.bool_]  # [V] or a tram
+    sight: Sight  # what `counts` takes `movement` and `distance` to be
 
     def once(self, build: Callable[[ControlGraph], T]) -> T:
         """``build(graph)``, computed once per episode."""

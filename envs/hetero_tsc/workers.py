@@ -15,6 +15,7 @@ import traceback
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import IO, Any
 
 import cloudpickle
@@ -112,14 +113,23 @@ def serve() -> None:
     with suppress(EOFError, BrokenPipeError):
         while True:
             request = _read(sys.stdin.buffer)
-            try:
-                function, arguments = pickle.loads(request)
-                reply = True, function(*arguments)
-            except Exception as error:
-                reply = False, _portable(error)
+            reply = attempt(partial(_obey, request))
             sys.stdout.flush()
             _write(replies, reply)
     _end(scratch)
+
+
+def attempt(work: Callable[[], Any]) -> tuple[bool, Any]:
+    """Whether it succeeded, and its result or its error, fit to be sent to another process."""
+    try:
+        return True, work()
+    except Exception as error:
+        return False, _portable(error)
+
+
+def _obey(request: bytes) -> Any:
+    function, arguments = pickle.loads(request)
+    return function(*arguments)
 
 
 def _portable(error: Exception) -> Exception:

@@ -80,11 +80,11 @@ def test_fixed_time_serves_every_link_with_the_fewest_phases_in_90_s(grid):
     observations, _ = env.reset(seed=0)
     agent.reset(env.graph)
     shown = []
-    for _ in range(54):
+    for _ in range(135):
         shown.append((actions := agent.act(observations))["r1c1"])
         observations, *_ = env.step(actions)
     (junction,) = (junction for junction in env.graph.junctions if junction.id == "r1c1")
-    assert shown[:18] == shown[18:36] == shown[36:] and len(set(shown)) == 4
+    assert shown[:45] == shown[45:90] == shown[90:] and len(set(shown)) == 4
     assert junction.serves[shown].any(axis=0).all()
 
 

@@ -1,10 +1,12 @@
 import math
+from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
-from hetero_agents import TrainConfig
+from hetero_agents import TrainConfig, ppo
 from hetero_agents.model import ModelConfig, MovementGNN
 from hetero_agents.ppo import Samples, clipped_loss, gae, join, losses, update
 from hetero_agents.rollout import Job, collect, plan_episodes
@@ -79,6 +81,22 @@ def test_the_learner_sees_the_probabilities_that_the_workers_drew_from(experienc
     assert losses(scores, values, buckets, samples, 0.2)["kl"].item() == pytest.approx(0, abs=1e-7)
     stored = np.concatenate([rollout.values[:, :-1] for rollout in rollouts])
     assert values.detach().numpy() == pytest.approx(stored, abs=1e-4)
+
+
+def test_a_minibatch_in_several_passes_gives_the_same_step(experience, monkeypatch):
+    model, _, rollouts = experience
+    rollouts = [replace(rollout, masks=np.ones_like(rollout.masks)) for rollout in rollouts]
+    monkeypatch.setattr(ppo, "_has_fast_bfloat16", lambda device: False)
+    pupils = deepcopy(model), deepcopy(model)
+    for pupil, samples in zip(pupils, (10_000, 70)):
+        monkeypatch.setattr(ppo, "_CPU_SAMPLES", samples)
+        optimiser, config = (
+            torch.optim.SGD(pupil.parameters(), 1),
+            TrainConfig(epochs=1, max_kl=1e9),
+        )
+        update(pupil, optimiser, rollouts, config, False, np.random.default_rng(0))
+    torch.testing.assert_close(pupils[0].state_dict(), pupils[1].state_dict())
+    assert not torch.equal(pupils[0].score.weight, model.score.weight)
 
 
 def test_an_update_stops_once_the_policy_has_moved_too_far(experience):

@@ -89,6 +89,8 @@ def test_the_paper_preset_trains_the_papers_model(tmp_path):
     train(["grid:2x3"], tmp_path, config, EnvConfig.of("paper"), workers=1)
     policy = load_policy(tmp_path, sample=True)
     assert sum(parameter.numel() for parameter in policy.model.parameters()) == 110_018
+    scale = policy.model.scale_lanes  # of a road's length, and of the constant speed limit
+    assert 80 < scale.mean[0] < 200 and scale.deviation[0] > 20 and scale.deviation[3] == 1
     assert run("grid:3x3", policy, preset="paper", duration=50)[1].vehicles > 100
 
 

@@ -45,12 +45,12 @@ def test_the_scores_on_the_page_explain_each_choice(page):
     content = payload(page)
     (junction,), decisions = content["junctions"], content["runs"][1]["decisions"]
     scores, actions, masks = (
-        np.frombuffer(base64.b64decode(decisions[key]), kind).reshape(60, -1)
+        np.frombuffer(base64.b64decode(decisions[key]), kind).reshape(150, -1)
         for key, kind in (("scores", "<i2"), ("actions", "<u2"), ("masks", "u1"))
     )
     columns = [[s == kind for s in m["service"]] for m in junction["movements"] for kind in "Gg"]
     sums = np.where(masks, scores @ np.array(columns, float), -np.inf)
-    assert (sums.max(axis=1) - sums[range(60), actions[:, 0]] <= 12).all()  # rounded to 0.01 each
+    assert (sums.max(axis=1) - sums[range(150), actions[:, 0]] <= 12).all()  # rounded to 0.01 each
 
 
 def test_a_long_replay_is_thinned_evenly(grid, tmp_path, monkeypatch):

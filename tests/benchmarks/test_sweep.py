@@ -3,7 +3,7 @@ import csv
 import pytest
 
 from helpers import ROOT, cli, write_routes
-from hetero_bench.sweep.plan import read_plan
+from hetero_bench.sweep.reader import read_plan
 from hetero_tsc import InputError
 
 SWEEP = """
@@ -75,6 +75,10 @@ def test_a_failed_run_loses_no_other_and_a_changed_file_is_run_again(crossroads,
         ("[study.first]", "[study]", r"write \[study.NAME\]"),
         ("[0.5, 1.0]", "[0.5, -1]", "demand_scale must be"),
         ("duration = 60", "duration = ", "line 2"),
+        ("duration = 60", "import.city.bbx = '1'", "unknown key 'bbx': did you mean 'bbox'"),
+        ("seeds = 1", "metrics = ['delay']", "unknown metric 'delay': did you mean 'delay_s'"),
+        ("seeds = 1", "published.them.delay_s = [1]", "must list 2 numbers"),
+        ("seeds = 1", "[ratio.r]\nstudies = ['first']\nover = ['own']", "unknown agent"),
     ],
 )
 def test_a_mistake_in_the_file_is_named(tmp_path, old, new, message):
@@ -87,4 +91,5 @@ def test_a_mistake_in_the_file_is_named(tmp_path, old, new, message):
     "file", sorted((ROOT / "benchmarks/sweeps").iterdir()), ids=lambda f: f.stem
 )
 def test_the_shipped_files_are_valid(file, tmp_path):
-    assert read_plan(file, tmp_path).studies
+    plan = read_plan(file, tmp_path)
+    assert plan.studies or plan.trainings

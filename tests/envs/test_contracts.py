@@ -86,11 +86,11 @@ def test_an_action_out_of_range_raises_and_the_episode_goes_on(grid, wrong):
     env.reset(seed=0, options={"unknown": 1})
     with pytest.raises(InputError):
         env.step(dict.fromkeys(env.agents, wrong))
-    assert env.step(dict.fromkeys(env.agents, 0))[4][env.agents[0]]["time"] == 5
+    assert env.step(dict.fromkeys(env.agents, 0))[4][env.agents[0]]["time"] == 2
 
 
 def test_the_episode_is_truncated_on_time_and_then_asks_for_reset(grid):
-    env = hetero_tsc.parallel_env(grid, duration=12)
+    env = hetero_tsc.parallel_env(grid, interval=5, duration=12)
     env.reset(seed=2**40)
     steps = [env.step(dict.fromkeys(env.agents, 0)) for _ in range(3)]
     assert [all(step[3].values()) for step in steps] == [False, False, True]
@@ -111,7 +111,7 @@ def test_users_own_features_and_reward(grid):
         env.reset(seed=0)
         observations, rewards, *_ = env.step(dict.fromkeys(env.agents, 0))
         assert observations["r1c1"] in env.observation_space("r1c1")
-        assert observations["r1c1"]["movements"].shape == (60, 1) and rewards["r1c1"] == 5
+        assert observations["r1c1"]["movements"].shape == (60, 1) and rewards["r1c1"] == 2
         env.close()
     with pytest.raises(InputError, match=r"rewards must have shape \[5\]"):
         hetero_tsc.parallel_env(grid, reward=lambda traffic: 0.0).reset()
@@ -128,14 +128,14 @@ def test_lights_that_are_not_controlled_run_their_own_program(grid, tmp_path):
 
 
 def test_the_vector_env_matches_single_envs_and_resets_itself(grid):
-    envs = gym.make_vec("HeteroTSC-v0", num_envs=2, net=grid, duration=50)
+    envs = gym.make_vec("HeteroTSC-v0", num_envs=2, net=grid, duration=20)
     actions = np.array([[0] * 5, [1] * 5])
     envs.reset(seed=7)
     steps = [envs.step(actions) for _ in range(12)]
     envs.close()
-    assert steps[9][3].all() and list(steps[11][4]["time"]) == [5, 5]
+    assert steps[9][3].all() and list(steps[11][4]["time"]) == [2, 2]
     for number in range(2):
-        with gym.make("HeteroTSC-v0", net=grid, duration=50) as env:
+        with gym.make("HeteroTSC-v0", net=grid, duration=20) as env:
             env.reset(seed=7 + number)
             observation = [env.step(actions[number])[0] for _ in range(10)][-1]
         assert np.array_equal(observation["counts"], steps[9][0]["counts"][number])

@@ -77,6 +77,37 @@ def imported(town_file):
     return folder, cli("import", town_file, "--out", folder)
 
 
+def test_the_papers_import_shares_a_rate_among_flows(town_file, tmp_path):
+    import_map(town_file, tmp_path, preset="paper", join=40, rate=1800)
+    flows = etree.parse(tmp_path / "demand.rou.xml").findall("flow")
+    assert len({flow[0].get("edges") for flow in flows}) == len(flows) == 300
+    assert sum(float(flow.get("probability")) for flow in flows) == pytest.approx(0.5)
+    assert 'dir="t"' not in (tmp_path / "network.net.xml").read_text("utf-8")
+    scenario = load_scenario(tmp_path / "scenario.sumocfg")
+    once, other, twice = (
+        run_reference("own", scenario, EnvConfig(duration=400, demand_scale=scale), seed).vehicles
+        for scale, seed in ((1, 0), (1, 1), (2, 0))
+    )
+    assert once != other and (once, twice) == pytest.approx((200, 400), 0.2)
+
+
+def test_a_sweep_imports_only_the_maps_that_it_uses_and_each_once(town_file, tmp_path):
+    text = f"""
+        import.town = {{ file = "{town_file}", rate = RATE }}
+        import.unused = {{ file = "missing.osm" }}
+        study.s = {{ scenarios = ["town"], agents = ["own"], seeds = 1, duration = 60 }}
+    """
+    made = []
+    for rate in "600", "600", "900":
+        (tmp_path / "s.toml").write_text(text.replace("RATE", rate))
+        assert "| town | own | 1 |" in cli("sweep", "s.toml", "--workers", 1, cwd=tmp_path).stdout
+        made.append(
+            {f: f.stat().st_mtime_ns for f in tmp_path.glob("runs/s/imports/*/import.json")}
+        )
+    assert made[0] == made[1] and len(made[2]) == 2
+    assert sum("generated, 900 veh/h" in file.read_text() for file in made[2]) == 1
+
+
 def test_import_writes_a_plain_scenario_with_credit_and_a_summary(imported):
     folder, done = imported
     assert done.returncode == 0 and "kept 6 of 7 ways" in done.stdout

@@ -170,6 +170,15 @@ def test_coverage_follows_the_papers_order():
     assert len(load_scenario("grid:6x6", coverage=0.25).net.lights) == 8
 
 
+def test_numbered_layouts_differ_until_there_are_no_more():
+    layouts = {frozenset(signal_layout(4, 4, 0.25, number)) for number in range(10)}
+    assert len(layouts) == 10 and {len(layout) for layout in layouts} == {3}
+    lights = load_scenario("grid:4x4:7", coverage=0.5).net.lights
+    assert set(lights) == {f"r{r}c{c}" for r, c in signal_layout(4, 4, 0.5, 7)}
+    with pytest.raises(InputError, match="has layouts 0 to 0"):
+        load_scenario("grid:4x4:1")
+
+
 def test_irregular_networks_repeat_and_vary():
     scenarios = [load_scenario(f"random:{seed}") for seed in (0, 0, 1, 2, 3, 4)]
     assert scenarios[0].net.edges == scenarios[1].net.edges

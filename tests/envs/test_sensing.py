@@ -1,12 +1,13 @@
 """The fast counts and the paper's formulas, against slow and obvious references."""
 
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
 
 import hetero_tsc
-from helpers import run, write_config, write_routes
+from helpers import netgenerate, run, write_config, write_routes
 from hetero_agents import RandomAgent
 from hetero_tsc import Count, default_reward, paper_features, paper_reward
 
@@ -18,14 +19,23 @@ def slow_counts(traffic):
     for name in vehicle.getIDList():
         speed, edge, lane = vehicle.getSpeed(name), vehicle.getRoadID(name), vehicle.getLaneID(name)
         state = "HALTED" if speed <= 0.1 else "MOVING"
-        light, signal, distance, _ = (*vehicle.getNextTLS(name), (None, 0, 0, ""))[0]
+        lights = [light[:3] for light in vehicle.getNextTLS(name)[:2]]
         for row, movement in enumerate(graph.movements):
-            is_next = graph.ids[movement.junction] == light and distance <= 200
-            if is_next and signal in [link.signal for link in movement.links]:
+            for number, (light, signal, distance) in enumerate(lights):
+                signals = [link.signal for link in movement.links]
+                if graph.ids[movement.junction] != light or signal not in signals or distance > 200:
+                    continue
+                if number:
+                    counts[row, Count[f"COMING_{state}_{70 if distance <= 70 else 200}"]] += 1
+                    continue
+                band = min(b for b in BANDS if distance <= b)
                 counts[row, Count[state]] += 1
-                counts[row, Count[f"{state}_{min(b for b in BANDS if distance <= b)}"]] += 1
-                counts[row, Count.ARRIVING_5] += speed > 0.1 and distance <= 5 * speed
-                counts[row, Count.ARRIVING_10] += speed > 0.1 and distance <= 10 * speed
+                counts[row, Count[f"{state}_{band}"]] += 1
+                counts[row, Count[f"SPEED_{band}"]] += speed
+                counts[row, Count.NEAREST] = min(distance, counts.get((row, Count.NEAREST), 200))
+                for time in 2.5, 5, 7.5, 10, 15:
+                    is_due = speed > 0.1 and distance <= time * speed
+                    counts[row, Count[f"ARRIVING_{int(time)}"]] += is_due
             if any(lane in link.inside for link in movement.links):
                 counts[row, Count.INSIDE] += 1
                 counts[row, Count.INSIDE_HALTED] += speed <= 0.1
@@ -39,27 +49,97 @@ def slow_counts(traffic):
 
 def test_counts_match_a_vehicle_by_vehicle_tally(grid):
     seen = np.zeros(len(Count))
+    of_traffic = {*range(Count.PROTECTED), *range(Count.ARRIVING_2, len(Count))} - {Count.PENDING}
 
     def check(traffic):
         expected = slow_counts(traffic)
-        for row, column in np.ndindex(len(traffic.counts), Count.PROTECTED):
-            assert column == Count.PENDING or traffic.counts[row, column] == expected[row, column]
+        for row, column in product(range(len(traffic.counts)), of_traffic):
+            value = expected.get((row, column), 200 * (column == Count.NEAREST))
+            assert traffic.counts[row, column] == pytest.approx(value, abs=1e-3)
         seen[:] += traffic.counts.sum(axis=0)
         return default_reward(traffic)
 
-    run(grid, RandomAgent(), reward=check, duration=300, demand_scale=2.5)
-    assert seen.all()
+    run(grid, RandomAgent(), reward=check, interval=5, duration=300, demand_scale=2.5)
+    assert seen[: Count.COMING_MOVING_70].all()
+
+
+def counts_at_red(net, routes, **settings):
+    """After 30 s in the first native phase, by the edges of the movement."""
+    env = hetero_tsc.parallel_env(net, routes, phases="native", interval=30, **settings)
+    env.reset(seed=0)
+    observations, *_ = env.step(dict.fromkeys(env.agents, 0))
+    env.close()
+    links = [movement.links[0] for movement in env.graph.movements]
+    counts = observations[env.graph.ids[0]]["counts"]
+    return {(link.from_edge, link.to_edge): row for link, row in zip(links, counts)}
+
+
+@pytest.mark.parametrize("goal", ["A0top0", "A0right0"])
+def test_a_camera_shares_a_vehicle_out_whatever_its_route(crossroads, tmp_path, goal):
+    routes = write_routes(
+        tmp_path / "r.xml",
+        '<vType id="bus" vClass="bus"/>',
+        f'<trip id="a" type="bus" depart="0" departPos="190" from="left0A0" to="{goal}"/>',
+        f'<trip id="b" depart="1" departPos="190" from="left0A0" to="{goal}"/>',
+    )
+    by_lanes, by_routes = (
+        counts_at_red(crossroads, routes, sensing=s) for s in ("lanes", "routes")
+    )
+    columns = [Count.HALTED_15, Count.BUSES_HALTED, Count.PENDING]
+    for exit_, share in ("A0top0", 0.2), ("A0right0", 0.6), ("A0bottom0", 0.2):
+        assert by_lanes["left0A0", exit_][columns] == pytest.approx([share] * 3)
+        assert by_routes["left0A0", exit_][columns].tolist() == [exit_ == goal] * 3
+
+
+def test_where_each_lane_has_one_turn_a_camera_sees_that_turn(grid):
+    seen = []
+
+    def check(traffic):
+        graph, lanes = traffic.graph, traffic.sumo.lane
+        for row in graph.junctions[graph.ids.index("r1c1")].movements:
+            (link,) = graph.movements[row].links
+            seen.append(lanes.getLastStepVehicleNumber(link.lane))
+            on_lane = traffic.counts[row, Count.HALTED] + traffic.counts[row, Count.MOVING]
+            entering = traffic.counts[graph.target == graph.source[row], Count.INSIDE].sum()
+            assert seen[-1] <= on_lane <= seen[-1] + entering
+        return default_reward(traffic)
+
+    run(grid, RandomAgent(), reward=check, sensing="lanes", duration=200)
+    assert max(seen) > 3
+
+
+@pytest.mark.parametrize("sensing", ["routes", "lanes"])
+def test_a_queue_at_one_light_is_coming_to_the_next(tmp_path, sensing):
+    size = "--grid.x-number", 2, "--grid.y-number", 1, "--grid.length", 50
+    options = "--grid.attach-length", 100, "--tls.set", "A0,B0", "--no-turnarounds"
+    net = netgenerate(tmp_path / "n.net.xml", "--grid", *size, *options)
+    trip = '<trip id="a" depart="0" from="left0A0" to="B0right0"/>'
+    counts = counts_at_red(net, write_routes(tmp_path / "r.xml", trip), sensing=sensing)
+    share = 0.6 * 0.6 if sensing == "lanes" else 1
+    assert counts["A0B0", "B0right0"][Count.COMING_HALTED_70] == pytest.approx(share)
+    assert not counts["A0B0", "B0right0"][Count.HALTED]
+
+
+def test_the_reward_by_hand(crossroads, tmp_path):
+    """A bus at half the limit passes on green, and counts until 50 m beyond the junction."""
+    routes = write_routes(
+        tmp_path / "r.xml",
+        '<vType id="t" vClass="bus" maxSpeed="6.945" sigma="0" speedDev="0"/>',
+        '<trip id="a" type="t" depart="0" departPos="150" departSpeed="6.945" '
+        'from="top0A0" to="A0bottom0"/>',
+    )
+    env = hetero_tsc.parallel_env(crossroads, routes, phases="native", interval=4)
+    env.reset(seed=0)
+    before, _, after, _, gone = (env.step({"A0": 0})[1]["A0"] for _ in range(5))
+    assert before == after == pytest.approx(-np.log1p(3 * 0.5 / 4)) and gone == 0
 
 
 def test_a_shared_signal_is_told_apart_by_route(crossroads, tmp_path):
     shared = tmp_path / "shared.net.xml"
     shared.write_text(crossroads.read_text().replace('linkIndex="10"', 'linkIndex="9"'))
     trip = '<trip id="0" depart="0" from="left0A0" to="A0right0"/>'
-    env = hetero_tsc.parallel_env(shared, write_routes(tmp_path / "r.xml", trip), phases="native")
-    env.reset(seed=0)
-    counts = [env.step({"A0": 0})[0]["A0"]["counts"] for _ in range(6)][-1]
-    (row,) = np.flatnonzero(counts[:, Count.HALTED])
-    assert env.graph.movements[row].links[0].to_edge == "A0right0"
+    counts = counts_at_red(shared, write_routes(tmp_path / "r.xml", trip))
+    assert [way for way, row in counts.items() if row[Count.HALTED]] == [("left0A0", "A0right0")]
 
 
 def test_a_bus_at_its_stop_is_no_queue(crossroads, tmp_path):
@@ -70,7 +150,7 @@ def test_a_bus_at_its_stop_is_no_queue(crossroads, tmp_path):
     files = {"net_file": crossroads, "route_files": "r.xml", "additional_files": "a.xml"}
     env = hetero_tsc.parallel_env(write_config(tmp_path / "s.sumocfg", **files))
     env.reset(seed=0)
-    observations, rewards, *_ = [env.step({"A0": 0}) for _ in range(8)][-1]
+    observations, rewards, *_ = [env.step({"A0": 0}) for _ in range(20)][-1]
     assert not observations["A0"]["counts"][:, Count.HALTED].any() and rewards["A0"] == 0
 
 
@@ -84,7 +164,12 @@ def test_the_papers_features_and_reward_by_hand(crossroads, tmp_path):
         'from="left0A0" to="A0top0"/>',
     )
     env = hetero_tsc.parallel_env(
-        crossroads, routes, phases="native", features=paper_features, reward=paper_reward
+        crossroads,
+        routes,
+        phases="native",
+        interval=5,
+        features=paper_features,
+        reward=paper_reward,
     )
     env.reset(seed=0)
     env.step({"A0": 0})

@@ -47,7 +47,9 @@ def test_an_agent_that_always_says_0_starves_nobody(grid):
 
 def test_the_mask_holds_a_green_and_then_forces_the_longest_waiter(crossroads, tmp_path):
     routes = write_routes(tmp_path / "r.xml", CAR.format(0, 0, "left0A0", "A0right0"))
-    env = hetero_tsc.parallel_env(crossroads, routes, phases="native", min_green=10, max_red=30)
+    env = hetero_tsc.parallel_env(
+        crossroads, routes, phases="native", interval=5, min_green=10, max_red=30
+    )
     masks = [env.reset(seed=0)[0]["A0"]["action_mask"].tolist()]
     masks += [env.step({"A0": 0})[0]["A0"]["action_mask"].tolist() for _ in range(13)]
     # The car stands from about 20 s. The forced green begins at 48 s, and is held until 60 s.
@@ -80,7 +82,7 @@ def test_the_new_green_waits_for_a_slow_vehicle_in_the_junction(crossroads, tmp_
             outputs=folder,
         )
         starts[hold] = read_states(folder / "tls_states.xml")["A0"][-1][0]
-    assert starts[0] == 8 and starts[5] == 13 and 16 <= starts[15] <= 19  # 14 m at 1 m/s
+    assert starts[0] == 9 and starts[5] == 14 and 16 <= starts[15] <= 19  # 14 m at 1 m/s
 
 
 def test_crossings_are_called_served_and_given_time_to_clear(with_crossings, tmp_path):
@@ -119,8 +121,8 @@ def test_a_walker_counts_in_the_maximum_red_and_the_reward(with_crossings, tmp_p
         with_crossings, routes, phases="native", max_red=40, duration=120, monitor=True
     )
     env.reset(seed=0)
-    rewards = [env.step({"A0": 0})[1]["A0"] for _ in range(24)]
-    assert min(rewards) == pytest.approx(-np.log1p((1 + 40 / 60) / 3)) and rewards[-1] == 0
+    rewards = [env.step({"A0": 0})[1]["A0"] for _ in range(60)]
+    assert min(rewards) == pytest.approx(-np.log1p((1.5 + 40 / 60) / 4)) and rewards[-1] == 0
     assert 30 <= env.metrics().longest_red_s <= 50
 
 
@@ -155,8 +157,8 @@ def dual_carriageway(tmp_path_factory):
 
 @pytest.mark.parametrize("agent", [MaxPressure, AdvancedMaxPressure])
 def test_close_signals_do_not_lock_each_other(dual_carriageway, agent):
-    def locks(interlock):
-        runs = (run(dual_carriageway, agent(), seed, interlock=interlock) for seed in range(4))
+    def locks(**settings):
+        runs = (run(dual_carriageway, agent(), seed, **settings) for seed in range(4))
         return sum(metrics.longest_halt_s > 500 for _, metrics in runs)
 
-    assert locks(True) == 0 < locks(False)
+    assert locks() == locks(interval=5) == 0 < locks(interval=5, interlock=False)

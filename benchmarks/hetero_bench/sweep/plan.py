@@ -1,27 +1,41 @@
-"""Reads a sweep file, and checks all of it before any work starts."""
+"""What a sweep is to do."""
 
-import os
-import re
-import tomllib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
-from itertools import product
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hetero_agents import TrainConfig
-from hetero_bench.names import expand_nets, split_variant
-from hetero_tsc import EnvConfig, InputError, unknown
+from hetero_tsc import EnvConfig
 
-_ENV_KEYS = ("preset", *(item.name for item in fields(EnvConfig) if "help" in item.metadata))
-_TRAIN_KEYS = tuple(item.name for item in fields(TrainConfig) if "help" in item.metadata)
-_STUDY_KEYS = ("scenarios", "routes", "agents", "seeds", "base")
-Table = Mapping[str, Any]
+MEDIAN = "median"  # as a ratio's divisor: the agent's worst run over its median one
+
+
+class Metric(NamedTuple):
+    title: str
+    format: str
+    more_is_better: bool = False
+
+
+METRICS = {
+    "delay_s": Metric("Delay (s)", ".1f"),
+    "throughput_veh_h": Metric("Throughput (veh/h)", ".0f", True),
+    "completion": Metric("Completion", ".1%", True),
+    "wait_density": Metric("Wait density (s/m)", ".3f"),
+    "completion_inserted": Metric("Completion of those inserted", ".1%", True),
+    "delay_p95_s": Metric("95th-percentile delay (s)", ".1f"),
+    "stops": Metric("Stops", ".2f"),
+    **{
+        f"delay_{mode}_s": Metric(f"Delay, {mode} (s)", ".1f")
+        for mode in ("car", "bus", "bicycle", "rail", "walk")
+    },
+}
 
 
 @dataclass(frozen=True)
 class Training:
+    folder: Path
     nets: list[str]
+    routes: str | None
     config: TrainConfig
     env: EnvConfig
 
@@ -36,6 +50,14 @@ class Cell:
     config: EnvConfig
     axes: dict[str, Any]  # the scenario as written, and the settings that the study varies
 
+    @property
+    def label(self) -> str:
+        scenario, *_ = self.axes.values()
+        if scenario.startswith("{data}/"):  # each has a folder of its own
+            scenario = Path(scenario).parent.name
+        varied = (f"{key} {value}" for key, value in self.axes.items() if key != "scenario")
+        return ", ".join([scenario.removesuffix(".sumocfg"), *varied])
+
 
 @dataclass(frozen=True)
 class Study:
@@ -43,94 +65,27 @@ class Study:
     agents: dict[str, str]  # as written -> as a run takes it
     seeds: int
     base: str  # the agent that the others are paired with
+    metrics: list[str]  # of its table; the first two are paired and plotted
+    monitor: bool
+    published: dict[str, dict[str, list[float]]]  # by name and metric, a figure for each cell
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """An agent's figure over the best of some others', in every cell of some studies."""
+
+    studies: list[str]
+    agent: str
+    over: list[str]
+    metric: str = "delay_s"
+    mean_at_most: float | None = None
+    each_at_most: float | None = None
+    each_at_least: float | None = None
 
 
 @dataclass(frozen=True)
 class Plan:
+    imports: dict[Path, dict[str, Any]]  # those in use, by folder: the arguments of import_map
     trainings: dict[str, Training]
     studies: dict[str, Study]
-
-
-def read_plan(path: Path, policies: Path) -> Plan:
-    """``policies`` is the folder in which each training gets one of its own."""
-    try:
-        content = tomllib.loads(path.read_text("utf-8-sig"))
-        _check_keys(content, ("train", "study", *_ENV_KEYS))
-        shared = {key: value for key, value in content.items() if key in _ENV_KEYS}
-        trainings = {n: _training(shared | t, path.parent) for n, t in _tables(content, "train")}
-        trained = {name: str(policies / name) for name in trainings}
-        studies = {
-            n: _study(shared | t, path.parent, trained) for n, t in _tables(content, "study")
-        }
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{path}: {error}") from None
-    if not studies:
-        raise InputError(f"{path} has no [study.NAME]")
-    return Plan(trainings, studies)
-
-
-def _tables(content: Table, kind: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    tables = content.get(kind, {})
-    for name, table in tables.items() if isinstance(tables, dict) else [("", None)]:
-        if not isinstance(table, dict) or not re.fullmatch(r"[\w-]+", name):
-            raise InputError(f"write [{kind}.NAME], with a name of letters, digits and dashes")
-        yield name, table
-
-
-def _training(table: Table, folder: Path) -> Training:
-    _check_keys(table, ("nets", *_TRAIN_KEYS, *_ENV_KEYS))
-    settings = {key: table[key] for key in _TRAIN_KEYS if key in table}
-    return Training(
-        expand_nets(_located(net, folder) for net in _names(table, "nets")),
-        TrainConfig.of(table.get("preset", "default"), **settings),
-        EnvConfig.of(**{key: table[key] for key in _ENV_KEYS if key in table}),
-    )
-
-
-def _study(table: Table, folder: Path, trained: dict[str, str]) -> Study:
-    _check_keys(table, (*_STUDY_KEYS, *_ENV_KEYS))
-    agents = {}
-    for agent in _names(table, "agents"):
-        name, _ = split_variant(agent)
-        agents[agent] = (trained.get(name) or _located(name, folder)) + agent.removeprefix(name)
-    seeds, base = table.get("seeds", 3), table.get("base", next(iter(agents)))
-    if not isinstance(seeds, int) or seeds < 1:
-        raise InputError(f"seeds must be a whole number, at least 1, not {seeds!r}")
-    if base not in agents:
-        raise unknown("base", base, agents)
-    settings = {key: table[key] for key in _ENV_KEYS if key in table}
-    axes = {key: values for key, values in settings.items() if isinstance(values, list)}
-    routes = _located(table["routes"], folder) if "routes" in table else None
-    cells = []
-    for net, *values in product(expand_nets(_names(table, "scenarios")), *axes.values()):
-        varied = dict(zip(axes, values))
-        preset, config = (
-            (settings | varied).get("preset", "default"),
-            EnvConfig.of(**settings | varied),
-        )
-        cells.append(
-            Cell(_located(net, folder), routes, preset, config, {"scenario": net, **varied})
-        )
-    if not cells:
-        raise InputError("a setting's list of values is empty")
-    return Study(cells, agents, seeds, base)
-
-
-def _check_keys(table: Table, known: tuple[str, ...]) -> None:
-    for key in table:
-        if key not in known:
-            raise unknown("key", key, known)
-
-
-def _names(table: Table, key: str) -> list[str]:
-    names = table.get(key)
-    if not names or not isinstance(names, list) or not all(isinstance(n, str) for n in names):
-        raise InputError(f"{key} must be a list of at least one name")
-    return list(dict.fromkeys(names))
-
-
-def _located(name: str, folder: Path) -> str:
-    """A path is taken from the sweep file's folder. ``{data}`` is the folder of public data."""
-    data = Path(os.environ.get("HETERO_TSC_DATA", "../shared/data")).resolve()
-    name = name.replace("{data}", str(data))
-    return str((folder / name).resolve()) if (folder / name).exists() else name
+    ratios: dict[str, Ratio]

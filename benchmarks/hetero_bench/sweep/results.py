@@ -3,75 +3,83 @@
 import csv
 import io
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-from hetero_bench.runs import Record, versions
+from hetero_bench.runs import versions
 from hetero_bench.statistics import estimate, paired_change
-from hetero_bench.sweep.plan import Plan
+from hetero_bench.sweep.figures import Case, Result, cases
+from hetero_bench.sweep.plan import METRICS, Plan, Study
+from hetero_bench.sweep.plots import plot
+from hetero_bench.sweep.ratios import judge
 from hetero_tsc import write_whole
 
-# By a cell's label, then agent, then seed.
-Grouped = dict[str, dict[str, dict[int, Record]]]
-_PAIRED = {"delay_s": ("Delay (s)", ".1f"), "throughput_veh_h": ("Throughput (veh/h)", ".0f")}
-_PLAIN = {"completion": ("Completion", ".1%"), "wait_density": ("Wait density (s/m)", ".3f")}
-
-
-@dataclass(frozen=True)
-class Result:
-    study: str
-    axes: dict[str, Any]
-    agent: str
-    record: Record
-
-    @property
-    def label(self) -> str:
-        scenario, *_ = self.axes.values()
-        varied = (f"{key} {value}" for key, value in self.axes.items() if key != "scenario")
-        return ", ".join([scenario.removeprefix("{data}/").removesuffix(".sumocfg"), *varied])
+_RATIO_COLUMNS = "Ratio", "Cases", "Geometric mean", "Lowest", "Highest", "Aim", "Met"
 
 
 def write_results(plan: Plan, results: Sequence[Result], failures: list[str], out: Path) -> str:
+    studies = {name: cases(study, results) for name, study in plan.studies.items()}
     lines = []
     for name, study in plan.studies.items():
-        grouped: Grouped = defaultdict(lambda: defaultdict(dict))
-        notes: dict[str, None] = {}
-        for result in results:
-            if result.study == name:
-                grouped[result.label][result.agent][result.record["seed"]] = result.record
-                notes |= dict.fromkeys(result.record["notes"])
-        if grouped:
-            _plot(grouped, list(study.agents), out / f"{name}.png")
-            lines += [f"## {name}", "", *_table(grouped, study.base), ""]
+        if own := [result for result in results if result.study == name]:
+            plot(study, studies[name], out / f"{name}.png")
+            notes = dict.fromkeys(note for result in own for note in result.record["notes"])
+            lines += [f"## {name}", "", *_markdown(_study_rows(study, studies[name])), ""]
             lines += [*(f"Note: {note}." for note in notes), "", f"![{name}]({name}.png)", ""]
+    if plan.ratios:
+        lines += ["## Ratios", "", *_markdown(_ratio_rows(plan, studies)), ""]
     lines += [f"- Failed: {_text(failure)}" for failure in failures]
     made_with = ", ".join(f"{name} {number}" for name, number in versions().items())
-    lines += ["", f"± is a 95% interval over seeds; changes are paired by seed. {made_with}.", ""]
+    lines += ["", f"Intervals are 95%, over seeds; changes are paired by seed. {made_with}.", ""]
     write_whole(out / "results.csv", _csv(results).encode())
     write_whole(out / "tables.md", (tables := "\n".join(lines)).encode())
     return tables
 
 
-def _table(grouped: Grouped, base: str) -> Iterator[str]:
-    paired = [text for title, _ in _PAIRED.values() for text in (title, f"vs {_text(base)}")]
-    header = ["Case", "Agent", "Seeds", *paired, *(title for title, _ in _PLAIN.values())]
-    yield f"| {' | '.join(header)} |"
-    yield "|---" * len(header) + "|"
-    for label, agents in grouped.items():
-        for agent, runs in agents.items():
-            cells = [_text(label), _text(agent), str(len(runs))]
-            for metric, (_, spec) in (_PAIRED | _PLAIN).items():
-                ours, theirs = (
-                    {s: r[metric] for s, r in side.items()} for side in (runs, agents.get(base, {}))
+def _study_rows(study: Study, found: list[Case]) -> Iterator[Sequence[str]]:
+    paired, header = study.metrics[:2], ["Case", "Agent", "Seeds"]
+    for metric in study.metrics:
+        header += [METRICS[metric].title, f"vs {study.base}"][: 1 + (metric in paired)]
+    yield header
+    for cell, case in zip(study.cells, found):
+        for agent, figures in case.items():
+            is_run = agent in study.agents
+            row = [cell.label, agent, str(len(figures["delay_s"])) if is_run else "published"]
+            for metric in study.metrics:
+                ours, theirs = figures.get(metric, {}), case.get(study.base, {}).get(metric, {})
+                row.append(
+                    format(estimate([*ours.values()]), METRICS[metric].format) if ours else ""
                 )
-                cells.append(format(estimate(list(ours.values())), spec))
-                if metric in _PAIRED:
-                    change = None if agent == base else paired_change(ours, theirs)
-                    cells.append(f"{change:+.1%}" if change else "")
-            yield f"| {' | '.join(cells)} |"
+                if metric in paired:
+                    change = is_run and agent != study.base and paired_change(ours, theirs)
+                    row.append(f"{change:+.1%}" if change else "")
+            yield row
+
+
+def _ratio_rows(plan: Plan, studies: dict[str, list[Case]]) -> Iterator[Sequence[str]]:
+    yield _RATIO_COLUMNS
+    for name, ratio in plan.ratios.items():
+        limits = {
+            "mean ≤": ratio.mean_at_most,
+            "each ≤": ratio.each_at_most,
+            "each ≥": ratio.each_at_least,
+        }
+        aim = ", ".join(f"{kind} {limit:g}" for kind, limit in limits.items() if limit is not None)
+        if not (verdict := judge(ratio, plan, studies)):
+            yield name, "0", "", "", "", aim, ""
+            continue
+        mean, spread = verdict.mean, verdict.spread
+        interval = f" ({mean / spread:.3f} to {mean * spread:.3f})" if spread else ""
+        ends = (f"{v:.3f} ({case})" for v, case in (verdict.by_case[0], verdict.by_case[-1]))
+        met = {True: "yes", False: "no", None: ""}[verdict.is_met]
+        yield name, str(len(verdict.by_case)), f"{mean:.3f}{interval}", *ends, aim, met
+
+
+def _markdown(rows: Iterable[Sequence[str]]) -> Iterator[str]:
+    for number, row in enumerate(rows):
+        yield f"| {' | '.join(map(_text, row))} |"
+        if not number:
+            yield "|---" * len(row) + "|"
 
 
 def _text(text: str) -> str:
@@ -79,17 +87,8 @@ def _text(text: str) -> str:
 
 
 def _csv(results: Sequence[Result]) -> str:
-    """One row per run. Nested figures and settings get a column each."""
-    rows = []
-    for result in results:
-        row = {"study": result.study, **result.record, **result.axes, "agent": result.agent}
-        for name, part in (
-            ("delay_by_mode_s", "delay_{}_s"),
-            ("settings", "{}"),
-            ("versions", "{}"),
-        ):
-            row |= {part.format(key): value for key, value in row.pop(name).items()}
-        rows.append({key: _cell(value) for key, value in row.items()})
+    """One row per run."""
+    rows = [{key: _cell(value) for key, value in result.row().items()} for result in results]
     text = io.StringIO()
     table = csv.DictWriter(text, dict.fromkeys(key for row in rows for key in row))
     table.writeheader()
@@ -101,43 +100,3 @@ def _cell(value: object) -> object:
     """A spreadsheet would run a text that starts like a formula."""
     value = "; ".join(map(str, value)) if isinstance(value, list) else value
     return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@")) else value
-
-
-def _plot(grouped: Grouped, agents: list[str], path: Path) -> None:
-    from matplotlib import rc_context  # slow to import
-    from matplotlib.figure import Figure
-
-    with rc_context({"text.parse_math": False}):
-        figure = Figure((11, 1.6 + len(grouped) * (0.2 + 0.09 * len(agents))), layout="constrained")
-        for axes, (metric, (title, _)) in zip(figure.subplots(1, 2, sharey=True), _PAIRED.items()):
-            for number, agent in enumerate(agents):
-                points = {
-                    row + 0.7 * ((number + 0.5) / len(agents) - 0.5): estimate(
-                        [r[metric] for r in cell[agent].values()]
-                    )
-                    for row, cell in enumerate(grouped.values())
-                    if agent in cell
-                }
-                means, margins = (
-                    [e.mean for e in points.values()],
-                    [e.margin or 0 for e in points.values()],
-                )
-                axes.errorbar(
-                    means, list(points), xerr=margins, fmt="os"[number // 10 % 2], ms=4, label=agent
-                )
-            axes.set(xlabel=title, yticks=range(len(grouped)), yticklabels=list(grouped))
-            axes.set_ylim(len(grouped) - 0.5, -0.5)
-            runs = (r for cell in grouped.values() for a in cell.values() for r in a.values())
-            low, *_, high = sorted([r[metric] for r in runs] * 2)
-            if high > 20 * low > 0:  # one jam must not squeeze all else into a corner
-                axes.set(xscale="log", xlim=(0.7 * low, 1.5 * high))
-                axes.xaxis.set_major_formatter("{x:g}")
-            else:
-                axes.set_xlim(left=0)
-            axes.hlines(
-                [row + 0.5 for row in range(len(grouped))], *axes.get_xlim(), "0.85", lw=0.6
-            )
-        figure.legend(
-            *axes.get_legend_handles_labels(), loc="outside upper center", ncols=min(5, len(agents))
-        )
-        figure.savefig(path, dpi=110)

@@ -3,19 +3,32 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import hetero_agents
-from hetero_agents import checkpoint_file
 from hetero_bench.destinations import check_writable, write_json
 from hetero_bench.names import check_agent, split_variant
 from hetero_bench.runs import Record, Run, execute, versions
-from hetero_bench.sweep.plan import Cell, Plan, read_plan
-from hetero_bench.sweep.results import Result, write_results
+from hetero_bench.sweep.figures import Result
+from hetero_bench.sweep.plan import Cell, Plan
+from hetero_bench.sweep.reader import digest, read_plan
+from hetero_bench.sweep.results import write_results
 from hetero_bench.terminal import progress_bar, training_progress
-from hetero_tsc import HeteroError, InputError, Pool, Scenario, cores, load_scenario
+from hetero_tsc import (
+    Executor,
+    HeteroError,
+    InputError,
+    Pool,
+    Records,
+    Scenario,
+    cores,
+    executor,
+    import_map,
+    load_scenario,
+)
 
 _MARK = "sweep.toml"  # a copy of the file, which also marks the folder as a sweep's
 
@@ -29,12 +42,12 @@ class _Task:
     file: Path
 
     def result(self, record: Record) -> Result:
-        return Result(self.study, self.cell.axes, self.agent, record)
+        return Result(self.study, self.cell, self.agent, record)
 
 
-def sweep(file: Path, out: Path, workers: int | None = None) -> str:
-    """Train, evaluate, and write the results into ``out``. Returns the tables, in Markdown."""
-    plan = read_plan(file, out.absolute() / "policies")
+def sweep(file: Path, out: Path, workers: int | None = None, ray: str | None = None) -> str:
+    """Import, train, evaluate, and write the results into ``out``. Returns them in Markdown."""
+    plan = read_plan(file, out)
     check_writable(out)
     if out.exists() and not (out / _MARK).exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} holds other work: choose a new or empty folder")
@@ -42,29 +55,14 @@ def sweep(file: Path, out: Path, workers: int | None = None) -> str:
         for written, agent in study.agents.items():
             if split_variant(written)[0] not in plan.trainings:
                 check_agent(agent)
-    scenarios = _load(plan)
-    out.mkdir(parents=True, exist_ok=True)
-    (out / _MARK).write_bytes(file.read_bytes())
-    for name, training in plan.trainings.items():
-        with training_progress() as report:
-            folder, settings = out / "policies" / name, (training.config, training.env)
-            hetero_agents.train(training.nets, folder, *settings, workers=workers, report=report)
-
-    tasks = list(_tasks(plan, scenarios, out / "runs"))
-    due = list({task.file: task for task in tasks if not task.file.exists()}.values())
-    failures = []
-    with Pool(workers or cores()) as pool, progress_bar() as bar:
-        progress = bar.add_task(f"{len(due)} of {len(tasks)} runs to do", total=len(due))
-        for number, future in pool.run(execute, [task.run for task in due]):
-            task = due[number]
-            bar.advance(progress)
-            if error := future.exception():
-                place = ", ".join(map(str, task.cell.axes.values()))
-                failures.append(
-                    f"{task.study}, {place}, {task.agent}, seed {task.run.seed}: {error}"
-                )
-            else:
-                write_json(task.file, future.result())
+    with Pool(workers or cores()) as local, executor(ray, local) as pool:
+        out.mkdir(parents=True, exist_ok=True)
+        (out / _MARK).write_bytes(file.read_bytes())
+        _import(plan)
+        scenarios = _load(plan)
+        _train(plan, workers, ray)
+        tasks = list(_tasks(plan, scenarios, out / "runs"))
+        failures = _evaluate(pool, tasks)
     done = [task.result(json.loads(task.file.read_bytes())) for task in tasks if task.file.exists()]
     tables = write_results(plan, done, failures, out)
     if failures:
@@ -73,6 +71,42 @@ def sweep(file: Path, out: Path, workers: int | None = None) -> str:
             f"of the others; the first: {failures[0]}"
         )
     return tables
+
+
+def _import(plan: Plan) -> None:
+    due = {out: r for out, r in plan.imports.items() if not (out / "scenario.sumocfg").exists()}
+    with progress_bar() as bar:
+        for out, recipe in bar.track(due.items(), description="Importing"):
+            import_map(out=out, overwrite=True, **recipe)
+
+
+def _train(plan: Plan, workers: int | None, ray: str | None) -> None:
+    for training in plan.trainings.values():
+        with training_progress() as report:
+            hetero_agents.train(
+                *(training.nets, training.folder, training.config, training.env),
+                routes=training.routes,
+                workers=workers,
+                ray=ray,
+                report=report,
+            )
+
+
+def _evaluate(pool: Executor, tasks: list[_Task]) -> list[str]:
+    """Returns a line for each run that failed."""
+    due = list({task.file: task for task in tasks if not task.file.exists()}.values())
+    failures = []
+    with progress_bar() as bar:
+        progress = bar.add_task(f"{len(due)} of {len(tasks)} runs to do", total=len(due))
+        for number, future in pool.run(execute, [task.run for task in due]):
+            task = due[number]
+            bar.advance(progress)
+            if error := future.exception():
+                place = f"{task.study}, {task.cell.label}, {task.agent}, seed {task.run.seed}"
+                failures.append(f"{place}: {error}")
+            else:
+                write_json(task.file, future.result())
+    return failures
 
 
 def _source(cell: Cell) -> tuple[str, str | None, float | None]:
@@ -90,29 +124,16 @@ def _load(plan: Plan) -> dict[object, Scenario]:
 
 
 def _tasks(plan: Plan, scenarios: dict[object, Scenario], folder: Path) -> Iterator[_Task]:
-    digest = cache(_digest)
+    content = cache(digest)
     for name, study in plan.studies.items():
-        for cell in study.cells:
+        records = Records(trips=True, monitor=study.monitor)
+        for cell, (written, agent) in product(study.cells, study.agents.items()):
             scenario = scenarios[_source(cell)]
-            inputs = (Path(cell.net), scenario.net_file, *scenario.routes, *scenario.additionals)
-            own = [digest(path) for path in inputs if path.parent != scenario.scratch.path]
-            for written, agent in study.agents.items():
-                weights = digest(checkpoint_file(split_variant(agent)[0]))
-                for seed in range(study.seeds):
-                    shape = (
-                        cell.net,
-                        own,
-                        cell.preset,
-                        cell.config,
-                        written,
-                        weights,
-                        seed,
-                        versions(),
-                    )
-                    file = folder / f"{hashlib.sha256(repr(shape).encode()).hexdigest()[:20]}.json"
-                    run = Run(scenario, cell.config, agent, seed, preset=cell.preset)
-                    yield _Task(name, cell, written, run, file)
-
-
-def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
+            run = Run(scenario, cell.config, agent, 0, preset=cell.preset, records=records)
+            inputs = Path(cell.net), scenario.net_file, *scenario.routes, *scenario.additionals
+            files = [content(path) for path in inputs if path.parent != scenario.scratch.path]
+            files += [content(run.source.path)] if run.source else []
+            for seed in range(study.seeds):
+                shape = cell.net, files, cell.preset, cell.config, written, study.monitor, seed
+                mark = hashlib.sha256(repr((shape, versions())).encode()).hexdigest()[:20]
+                yield _Task(name, cell, written, replace(run, seed=seed), folder / f"{mark}.json")

@@ -7,14 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from hetero_phasegen import InputError, read_net
-from hetero_tsc.config import EnvConfig
+from hetero_tsc.config import EnvConfig, unknown
 from hetero_tsc.maps.calibration import calibrate
 from hetero_tsc.maps.counts import fit_counts
 from hetero_tsc.maps.folder import NET_FILE, ROUTES_FILE, check_folder, export
-from hetero_tsc.maps.osm import Box, StreetMap, read_map, write_map
+from hetero_tsc.maps.osm import ROAD_CLASSES, Box, StreetMap, read_map, write_map
 from hetero_tsc.maps.overpass import OVERPASS_URL, download
 from hetero_tsc.maps.side import is_left_hand
 from hetero_tsc.scenarios.demand import RandomTrips, generate_demand
+from hetero_tsc.scenarios.flows import RouteFlows
 from hetero_tsc.scenarios.scenario import GENERATED_DEMAND, GUESSED_PROGRAMS, Scenario
 from hetero_tsc.scratch import Scratch
 from hetero_tsc.tools import run_tool
@@ -23,12 +24,19 @@ ATTRIBUTION = (
     "Map data © OpenStreetMap contributors, ODbL 1.0: https://www.openstreetmap.org/copyright"
 )
 _NETCONVERT = (
-    *("--geometry.remove", "--roundabouts.guess", "--osm.turn-lanes", "--output.street-names"),
-    *("--junctions.join", "--junctions.join-dist", 20, "--no-turnarounds.except-deadend"),
-    *("--tls.guess-signals", "--tls.discard-simple", "--tls.join", "--tls.join-dist", 25),
-    *("--keep-edges.by-vclass", "passenger", "--keep-edges.components", 1),
+    *("--geometry.remove", "--output.street-names", "--junctions.join", "--tls.guess-signals"),
+    *("--tls.discard-simple", "--keep-edges.by-vclass", "passenger", "--keep-edges.components", 1),
     *("--no-warnings", "--xml-validation", "never"),
 )
+_RAMPS = ",".join(f"highway.{name}" for name in ROAD_CLASSES if name.endswith("_link"))
+_PRESETS = {
+    "default": (
+        *("--roundabouts.guess", "--osm.turn-lanes", "--no-turnarounds.except-deadend"),
+        *("--tls.join", "--tls.join-dist", 25),
+    ),
+    "paper": ("--no-turnarounds", "--remove-edges.by-type", _RAMPS),
+}
+_JOIN_M = 20.0
 
 
 @dataclass(frozen=True)
@@ -62,9 +70,10 @@ class ImportSummary:
 def map_scenario(path: Path, scratch: Scratch, calibrated: bool = True) -> Scenario:
     """What ``import_map`` makes of a file, but with new traffic for each seed."""
     streets = read_map(path)
-    scenario, demand = _build(streets, str(path), is_left_hand(streets), scratch)
-    scale = calibrate(scenario)[0] if calibrated else 1.0
-    return replace(scenario, demand=replace(demand, rate=demand.rate * scale))
+    scenario = _build(streets, str(path), is_left_hand(streets), scratch)
+    demand = generate_demand(scenario.net, scenario.net_file)
+    scale = calibrate(replace(scenario, demand=demand))[0] if calibrated else 1.0
+    return replace(scenario, demand=replace(demand, rate=demand.rate * scale), goals=demand.goals)
 
 
 def import_map(
@@ -78,12 +87,19 @@ def import_map(
     counts: str | os.PathLike[str] | None = None,
     overpass_url: str = OVERPASS_URL,
     overwrite: bool = False,
+    preset: str = "default",
+    join: float = _JOIN_M,
+    rate: float | None = None,
 ) -> ImportSummary:
-    """Write ``scenario.sumocfg`` and its files into ``out``. Without a file, download ``bbox``."""
+    """Write ``scenario.sumocfg`` and its files into ``out``. Without a file, download ``bbox``.
+
+    Junctions up to ``join`` m apart become one. ``rate`` fixes the demand, in veh/h.
+    """
     out, box, scratch = Path(out), Box.parse(bbox) if bbox else None, Scratch()
     EnvConfig(demand_scale=demand_scale, duration=duration)  # checks them
     if driving_side not in (None, "left", "right"):
         raise InputError(f"driving_side must be left or right, not '{driving_side}'")
+    _check_recipe(preset, join, rate, counts)
     check_folder(out, overwrite)
     if file:
         streets = read_map(Path(file), box)
@@ -92,9 +108,12 @@ def import_map(
     else:
         raise InputError("give a map file, or --bbox to download one")
     left_hand = driving_side == "left" if driving_side else is_left_hand(streets)
-    scenario, demand = _build(
-        streets, str(file or "the box"), left_hand, scratch, whole=bool(counts)
-    )
+    scenario = _build(streets, str(file or "the box"), left_hand, scratch, preset, join)
+    demand: RouteFlows | RandomTrips
+    if rate and preset == "paper":
+        demand = RouteFlows.on(scenario.net, scenario.net_file, rate / 3600)
+    else:
+        demand = generate_demand(scenario.net, scenario.net_file, whole=bool(counts))
 
     routes, begin, end = scratch.path / ROUTES_FILE, 0.0, duration or scenario.end
     if counts:
@@ -102,8 +121,12 @@ def import_map(
             Path(counts), scenario.net, demand.routes, demand_scale, routes
         )
         end, how = begin + duration if duration else end, f"fitted to the counts, with {fit}"
+    elif rate:
+        scale = demand_scale * rate / 3600 / demand.rate
+        demand.write(routes, np.random.default_rng(0), begin, end, scale)
+        how = f"generated, {rate * demand_scale:,.0f} veh/h"
     else:
-        scale, trial = calibrate(scenario)
+        scale, trial = calibrate(replace(scenario, demand=demand))
         demand.write(routes, np.random.default_rng(0), begin, end, scale * demand_scale)
         how = (
             f"generated, {3600 * demand.rate * scale * demand_scale:,.0f} veh/h; at a scale of 1, "
@@ -114,21 +137,37 @@ def import_map(
     return summary
 
 
+def _check_recipe(preset: str, join: object, rate: object, counts: object) -> None:
+    if preset not in _PRESETS:
+        raise unknown("preset", preset, _PRESETS)
+    if not (isinstance(join, int | float) and 0 <= join <= 200):
+        raise InputError(f"join must be from 0 to 200 m, not {join!r}")
+    if rate is not None and not (isinstance(rate, int | float) and 1 <= rate <= 1e6):
+        raise InputError(f"rate must be from 1 to 1,000,000 veh/h, not {rate!r}")
+    if rate and counts:
+        raise InputError("give either a rate or counts, not both")
+    if preset == "paper" and not (rate or counts):
+        raise InputError("the paper's import needs a rate, in veh/h")
+
+
 def _build(
-    streets: StreetMap, name: str, left_hand: bool, scratch: Scratch, whole: bool = False
-) -> tuple[Scenario, RandomTrips]:
+    streets: StreetMap,
+    name: str,
+    left_hand: bool,
+    scratch: Scratch,
+    preset: str = "default",
+    join: float = _JOIN_M,
+) -> Scenario:
+    """The network, still without demand."""
     source, net_file = write_map(streets, scratch.path / "map.osm"), scratch.path / NET_FILE
-    options = (*_NETCONVERT, "--lefthand", str(left_hand).lower())
+    options = *_NETCONVERT, *_PRESETS[preset], "--junctions.join-dist", join
+    options += "--lefthand", str(left_hand).lower()
     run_tool("netconvert", "--osm-files", source.name, "-o", NET_FILE, *options, cwd=scratch.path)
     net = read_net(net_file)
     if not net.lights:
         raise InputError(f"{name} has no traffic signals at any junction of its connected roads")
-    demand = generate_demand(net, net_file, whole=whole)
     notes = GENERATED_DEMAND, GUESSED_PROGRAMS, ATTRIBUTION
-    scenario = Scenario(
-        name, net, net_file, scratch, demand=demand, end=1800.0, goals=demand.goals, notes=notes
-    )
-    return scenario, demand
+    return Scenario(name, net, net_file, scratch, end=1800.0, notes=notes)
 
 
 def _summary(streets: StreetMap, scenario: Scenario, demand: str) -> ImportSummary:

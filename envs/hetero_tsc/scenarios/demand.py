@@ -116,10 +116,9 @@ def generate_demand(
         rng.choice(roads, count, p=_weights(net, roads, inner, rng, spread))
         for inner in ({turn.to_edge for turn in turns}, {turn.from_edge for turn in turns})
     ]
-    routed = _route(net_file, [pair for pair in zip(*ends) if pair[0] != pair[1]])
+    pairs = [pair for pair in zip(*ends) if pair[0] != pair[1]]
+    routed = find_routes(net_file, pairs, noise=1.5)
     routes = routed if whole else _levelled(net, list(_shortened(net, routed, rng)) or routed, rng)
-    if not routes:
-        raise InputError("cannot generate demand: no two roads for cars are connected")
     return RandomTrips(tuple(map(" ".join, routes)), _LOAD / _peak_load(net, routes))
 
 
@@ -137,7 +136,10 @@ def _weights(
     return np.asarray(weights / weights.sum())
 
 
-def _route(net_file: Path, pairs: Sequence[tuple[str, str]]) -> list[list[str]]:
+def find_routes(
+    net_file: Path, pairs: Sequence[Sequence[str]], noise: float = 1.0
+) -> list[list[str]]:
+    """Those that exist and have two edges or more. Roads seem up to ``noise`` times as slow."""
     scratch = Scratch()
     rows = (("trip", {"id": i, "depart": 0, "from": a, "to": b}) for i, (a, b) in enumerate(pairs))
     trips = write_xml(scratch.path / "trips.xml", xml_tree("routes", rows))
@@ -146,17 +148,13 @@ def _route(net_file: Path, pairs: Sequence[tuple[str, str]]) -> list[list[str]]:
         "duarouter",
         *("-n", net_file, "-r", trips, "-o", routed, "--alternatives-output", "NUL"),
         *("--ignore-errors", "--no-warnings", "--xml-validation", "never"),
-        *(
-            "--routing-algorithm",
-            "astar",
-            "--weights.random-factor",
-            1.5,
-            "--weights.turnaround-penalty",
-            120,
-        ),
+        *("--routing-algorithm", "astar", "--weights.random-factor", noise),
+        *("--weights.turnaround-penalty", 120),
     )
     found = (e.find("route").get("edges").split() for e in top_elements(routed) if len(e))
-    return [route for route in found if len(route) > 1]
+    if not (routes := [route for route in found if len(route) > 1]):
+        raise InputError("cannot generate demand: no two roads for cars are connected")
+    return routes
 
 
 def _shortened(net: Net, routes: list[list[str]], rng: np.random.Generator) -> Iterator[list[str]]:

@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hetero_phasegen import InputError, read_net
 from hetero_tsc.scenarios.plain import build_net
@@ -14,6 +15,7 @@ from hetero_tsc.scratch import Scratch
 from hetero_tsc.tools import Row, write_xml, xml_tree
 
 MAX_SIDE = 64
+_LAYOUT_DRAWS = 300
 _BLOCK_M, _STUB_M, _SPEED = 200, 100, 13.89
 _HEADINGS = ((-1, 0), (0, 1), (1, 0), (0, -1))  # clockwise from north, as (row, column)
 
@@ -74,12 +76,14 @@ class _Grid:
         return {"x": along(cell[1], self.columns), "y": -along(cell[0], self.rows)}
 
 
-def grid_scenario(rows: int, columns: int, coverage: float | None, scratch: Scratch) -> Scenario:
+def grid_scenario(
+    rows: int, columns: int, layout: int | None, coverage: float | None, scratch: Scratch
+) -> Scenario:
     """Blocks of 200 m, with signals everywhere but at the corners, or at ``coverage`` of those."""
     if not (min(rows, columns) >= 2 and 3 <= max(rows, columns) <= MAX_SIDE):
         raise InputError(f"a grid must be from 2x3 to {MAX_SIDE}x{MAX_SIDE}, not {rows}x{columns}")
     grid = _Grid(rows, columns)
-    signals = set(signal_layout(rows, columns, coverage or 1.0))
+    signals = set(signal_layout(rows, columns, coverage or 1.0, layout))
     plain: list[Row] = []
     for cell in dict.fromkeys(cell for road in grid.roads() for cell in road):
         kind = "traffic_light" if cell in signals else "priority"
@@ -91,7 +95,7 @@ def grid_scenario(rows: int, columns: int, coverage: float | None, scratch: Scra
     net_file = build_net(scratch.path, plain, "--no-turnarounds")
     demand = _flows(grid)
     return Scenario(
-        name=f"grid:{rows}x{columns}",
+        name=f"grid:{rows}x{columns}" + ("" if layout is None else f":{layout}"),
         net=read_net(net_file),
         net_file=net_file,
         scratch=scratch,
@@ -102,15 +106,35 @@ def grid_scenario(rows: int, columns: int, coverage: float | None, scratch: Scra
     )
 
 
-def signal_layout(rows: int, columns: int, coverage: float) -> list[Cell]:
-    """A prefix of the farthest-point order from the centre, so that layouts are nested."""
+def signal_layout(
+    rows: int, columns: int, coverage: float, layout: int | None = None
+) -> list[Cell]:
+    """A prefix of the farthest-point order from the centre, so that layouts are nested.
+
+    A numbered ``layout`` has a random start and random tie-breaks, and differs from all others.
+    """
     grid = _Grid(rows, columns)
     cells = np.array([cell for cell in grid.cells if grid.outer_sides(cell) < 2])
-    off_centre = np.abs(cells - (np.array([rows, columns]) - 1) / 2).sum(axis=1)
-    cells = cells[off_centre.argsort(kind="stable")]  # ties go to the cell nearest the centre
+    count = max(1, round(coverage * len(cells)))
+    if layout is None:
+        off_centre = np.abs(cells - (np.array([rows, columns]) - 1) / 2).sum(axis=1)
+        return _farthest(cells[off_centre.argsort(kind="stable")], count)
+    rng, found = np.random.default_rng(0), set()
+    for _ in range(_LAYOUT_DRAWS if count < len(cells) else 1):
+        chosen = _farthest(rng.permutation(cells), count)
+        found.add(frozenset(chosen))
+        if len(found) > layout:
+            return chosen
+    raise InputError(
+        f"grid:{rows}x{columns} at a coverage of {coverage:g} has layouts 0 to {len(found) - 1}"
+    )
+
+
+def _farthest(cells: NDArray[np.intp], count: int) -> list[Cell]:
+    """Each next cell is the farthest from those before. The start and ties go to the first."""
     gaps = np.full(len(cells), np.inf)
     chosen = []
-    for _ in range(max(1, round(coverage * len(cells)))):
+    for _ in range(count):
         cell = cells[gaps.argmax()]
         gaps = np.minimum(gaps, ((cells - cell) ** 2).sum(axis=1))
         chosen.append((int(cell[0]), int(cell[1])))

@@ -194,6 +194,8 @@ def _varied(rng: np.random.Generator, net: Net, demand: RandomTrips) -> RandomTr
             walks += [(start, goal) for start in arms for goal in arms if start != goal]
     walk_rate = len(net.lights) * rng.uniform(0.005, 0.06) if walks else 0.0
     swing = _pick(rng, (0.0, 0.3, 0.6))
+    if rng.random() < 0.12:
+        fleet += ((0.06, {"vClass": "bicycle"}),)
     return replace(demand, fleet=fleet, swing=swing, walks=tuple(walks), walk_rate=walk_rate)
 
 

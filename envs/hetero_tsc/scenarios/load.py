@@ -37,13 +37,14 @@ def load_scenario(
     if not isinstance(net, str | os.PathLike):
         raise InputError(f"net must be a path or a name such as 'grid:4x4', not {net!r}")
     name, files, scratch = os.fspath(net), _paths(routes), scratch or Scratch()
-    if found := re.fullmatch(r"grid:(\d+)[x×](\d+)", name):
-        built = grid_scenario(int(found[1]), int(found[2]), coverage, scratch)
+    if found := re.fullmatch(r"grid:(\d+)[x×](\d+)(?::(\d+))?", name):
+        layout = int(found[3]) if found[3] else None
+        built = grid_scenario(int(found[1]), int(found[2]), layout, coverage, scratch)
     elif found := re.fullmatch(r"random:(\d+)", name):
         built = irregular_scenario(int(found[1]), coverage, scratch)
     elif name.startswith(("grid:", "random:")):
         raise InputError(
-            f"unknown network '{name}': the built-in ones are grid:RxC and random:SEED"
+            f"unknown network '{name}': the built-in ones are grid:RxC[:LAYOUT] and random:SEED"
         )
     elif coverage not in (None, 1):
         raise InputError("coverage applies to built-in networks only; for a file, choose `lights`")

@@ -18,7 +18,7 @@ from hetero_tsc.scratch import Scratch
 from hetero_tsc.tools import run_tool
 
 _NOT_TRAFFIC = {"configuration", "output", "report", "traci_server", "gui_only"}  # config sections
-_FILE_OPTION = re.compile(r"([-.]files?|-path|^load-state|-distances)$")
+FILE_OPTION = re.compile(r"([-.]files?|-path|^load-state|-distances)$")
 _SINGLE = {"vehicle", "trip", "person", "container"}
 _FLOWS = {"flow", "personFlow", "containerFlow"}
 _WRONG_ROOTS = {"net", "osm", "configuration", "sumoConfiguration", "tripinfos", "html"}
@@ -41,7 +41,7 @@ def read_scenario(path: Path, routes: Sequence[Path], scratch: Scratch) -> Scena
     listed = _files(options.pop("route-files", ""), path)
     routes = [route.absolute() for route in routes] or listed
     additionals = _files(options.pop("additional-files", ""), path)
-    for name in filter(_FILE_OPTION.search, options):
+    for name in filter(FILE_OPTION.search, options):
         options[name] = ",".join(str(_safe(f, scratch)) for f in _files(options[name], path))
     net = read_net(net_files[0], additionals)
     if not net.lights:

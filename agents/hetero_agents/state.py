@@ -1,0 +1,90 @@
+"""What a run starts from: fresh weights, another checkpoint's, or its own stored state."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, fields, replace
+from typing import Any
+
+import torch
+
+from hetero_agents.checkpoint import Checkpoint, load_checkpoint
+from hetero_agents.config import TrainConfig
+from hetero_agents.model import Model, ModelConfig, build_model
+from hetero_agents.policy import FURTHER, Policy
+from hetero_tsc import Count, EnvConfig, InputError, Scenario, SignalEnv
+
+
+def first_state(
+    scenario: Scenario, env: EnvConfig, config: TrainConfig, module: torch.nn.Module | None
+) -> Checkpoint:
+    progress = {"iteration": 0, "samples": 0, "seconds": 0.0}
+    with SignalEnv(scenario, config=env) as probe:
+        spaces: Any = probe.observation_space
+    if config.init:
+        given = load_checkpoint(config.init, module)
+        Policy(given.model, given.features).reset(probe.graph)  # refuses other features
+        return Checkpoint(given.model, given.features, progress)
+    counts = len(Count) - FURTHER if env.features == "default" and module is None else 0
+    model = ModelConfig(
+        lane_features=spaces["lane_groups"].shape[1],
+        movement_features=spaces["movements"].shape[1] + counts,
+        width=config.width,
+        blocks=config.blocks,
+        scores=1 if env.phases == "protected" and not config.vary_rules else 2,
+        residual=config.residual,
+        junction_mean=config.junction_mean,
+        standardise=config.standardise,
+        counts=counts,
+    )
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(config.seed)
+        return Checkpoint(build_model(model, module), probe.graph.features, progress)
+
+
+def with_stored_defaults(settings: Any, state: Checkpoint) -> Any:
+    """A config in which what is left at its default is as it was when the run began."""
+    stored, defaults = state.training.get("defaults", {}), vars(type(settings)())
+    unchanged = (name for name, value in vars(settings).items() if value == defaults[name])
+    return replace(settings, **{name: stored[name] for name in unchanged if name in stored})
+
+
+def record_settings(
+    state: Checkpoint,
+    nets: Sequence[str | os.PathLike[str]],
+    routes: str | None,
+    env: EnvConfig,
+    config: TrainConfig,
+    out: object,
+) -> None:
+    """Only the budget may differ from before. A user's function is recorded by its name."""
+    settings = {"nets": [os.fspath(net) for net in nets], "routes": routes, **asdict(config)}
+    settings |= {item.name: getattr(env, item.name) for item in fields(env)}
+    text = json.dumps(settings, default=lambda f: getattr(f, "__name__", type(f).__name__))
+    now = json.loads(text, parse_constant=str)
+    before = {"init": None, **state.training.get("settings", now)}
+    for name in sorted(before.keys() - {"minutes", "iterations"}):
+        if before[name] != now.get(name):
+            raise InputError(
+                f"{out} holds a run with other settings ({name} was {str(before[name])[:80]}): "
+                "repeat its command to carry on, or choose a new folder"
+            )
+    state.training["settings"] = now
+
+
+def optimiser_of(state: Checkpoint, device: str) -> torch.optim.Optimizer:
+    state.model.to(device)
+    optimiser = torch.optim.Adam(state.model.parameters(), fused=True)
+    parameters = dict(state.model.named_parameters())
+    for key, tensor in state.extras.items():
+        name, _, moment = key.partition("/")
+        optimiser.state[parameters[name]][moment] = tensor.to(device)
+    return optimiser
+
+
+def moments(model: Model, optimiser: torch.optim.Optimizer) -> dict[str, torch.Tensor]:
+    return {
+        f"{name}/{moment}": tensor
+        for name, parameter in model.named_parameters()
+        for moment, tensor in optimiser.state.get(parameter, {}).items()
+    }

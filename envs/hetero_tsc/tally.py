@@ -1,0 +1,82 @@
+"""From who heads for which movement to the columns of ``counts``. It needs no simulator."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hetero_tsc.traffic import BANDS_M, RANGE_M, Count, Floats, Sight
+
+_BANDS = np.array(BANDS_M)
+_SLOTS = len(BANDS_M) + 1  # the last is out of range
+_ARRIVALS = {
+    2.5: Count.ARRIVING_2,
+    5.0: Count.ARRIVING_5,
+    7.5: Count.ARRIVING_7,
+    10.0: Count.ARRIVING_10,
+    15.0: Count.ARRIVING_15,
+}
+_ARRIVALS_S = np.array(list(_ARRIVALS))
+_HALTED = len(_ARRIVALS) + 1  # a vehicle's class, after: arrives within each of those times, later
+_CLASSES = _HALTED + 1
+_COMING_M = np.array([70.0, RANGE_M])
+# Plain ints index arrays several times faster than the enum's members.
+_SPEED, _NEAREST, _COMING, _BUSES = map(
+    int, (Count.SPEED_15, Count.NEAREST, Count.COMING_MOVING_70, Count.BUSES_HALTED)
+)
+
+
+def _sums() -> Floats:
+    """[counts, distance band × class]: which cells of the histogram add up to each count."""
+    sums = np.zeros((len(Count), _SLOTS, _CLASSES), np.float32)
+    for band in range(len(BANDS_M)):
+        sums[[Count.HALTED, Count.HALTED_15 + band], band, _HALTED] = 1
+        sums[[Count.MOVING, Count.MOVING_15 + band], band, :_HALTED] = 1
+        for classes, count in enumerate(_ARRIVALS.values(), 1):
+            sums[count, band, :classes] = 1
+    return sums.reshape(len(Count), -1)
+
+
+_SUMS = _sums()
+_BUS_SUMS = _SUMS[[Count.HALTED, Count.MOVING, Count.ARRIVING_10]]
+
+
+def tally(
+    movements: int,
+    ahead: Sight,
+    beyond: Sight,
+    speed: NDArray[np.float64],
+    halted: NDArray[np.bool_],
+    is_bus: NDArray[np.bool_],
+) -> Floats:
+    """[len(Count), M], by rows since those are quick to fill. What is not of approaching is 0.
+
+    ``ahead`` is of each vehicle's next light, and ``beyond`` of the one after.
+    """
+    vehicle, movement, distance, share = ahead
+    speed, slots = speed[vehicle], (movements + 1) * _SLOTS
+    cell = _ARRIVALS_S.searchsorted(distance / (speed + 1e-9))
+    cell[halted[vehicle]] = _HALTED
+    slot = movement * _SLOTS + _BANDS.searchsorted(distance)
+    cell += slot * _CLASSES
+    counts: Floats = _SUMS.dot(_by_movement(cell, share, slots * _CLASSES, movements))
+    weights = speed if share is None else speed * share
+    counts[_SPEED:_NEAREST] = _by_movement(slot, weights, slots, movements)[:-1]
+    nearest = np.full(movements + 1, RANGE_M)
+    np.minimum.at(nearest, movement, distance)
+    np.maximum(nearest[:-1], 0, out=counts[_NEAREST])
+    if len(buses := is_bus[vehicle].nonzero()[0]):
+        shares = None if share is None else share[buses]
+        cells = _by_movement(cell[buses], shares, slots * _CLASSES, movements)
+        counts[_BUSES:] = _BUS_SUMS.dot(cells)
+
+    vehicle, movement, distance, share = beyond
+    slot = (movement * 3 + _COMING_M.searchsorted(distance)) * 2 + halted[vehicle]
+    counts[_COMING:_BUSES] = _by_movement(slot, share, (movements + 1) * 6, movements)[:4]
+    return counts
+
+
+def _by_movement(
+    cells: NDArray[np.intp], weights: NDArray[np.float64] | None, size: int, movements: int
+) -> Floats:
+    """A histogram as [cells of one movement, M], without those who head for none."""
+    histogram = np.bincount(cells, weights, size).astype(np.float32)
+    return histogram.reshape(movements + 1, -1)[:-1].T
