@@ -10,7 +10,11 @@ nav:
   - environment.md
   - phases.md
   - agents.md
+  - policy.md
   - other-learners.md
+  - sweeps.md
+  - cluster.md
+  - paper.md
   - benchmarks.md
   - speed.md
   - sumo-rl.md

@@ -17,10 +17,7 @@ from hetero_agents.places import checkpoint_file
 from hetero_tsc import HeteroError, InputError, write_whole
 
 FORMAT_VERSION = 2
-_DEFAULTS_IN_1 = {
-    **{"interval": 5.0, "horizon": 160, "epochs": 2, "learning_rate": 6e-4},
-    **{"gamma": 0.95, "gae_lambda": 0.8, "entropy": 0.003},
-}
+_DEFAULTS_IN_1 = {"interval": 5.0, "horizon": 160}
 _KEY = "hetero_tsc"
 _EXTRA = "extra/"
 

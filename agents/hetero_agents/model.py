@@ -32,7 +32,7 @@ class ModelConfig:
     residual: bool = setting(True, "Blocks give LayerNorm(h + update), not the update.")
     junction_mean: bool = setting(True, "U_M also sees the mean h_m of the movement's junction.")
     standardise: bool = setting(False, "Each input column passes through a fitted (x − μ) / σ.")
-    counts: int = setting(0, "The last so many of F_M are log1p of the counts after PHASE.", 0)
+    counts: int = setting(0, "The last so many of F_M come from the counts after PHASE.", 0)
 
     def __post_init__(self) -> None:
         check_ranges(self)

@@ -15,6 +15,7 @@ from hetero_tsc import ControlGraph, Count, InputError, Observation
 
 Floats = NDArray[np.float32]
 FURTHER = Count.PHASE + 1  # the first of the counts that the default features leave out
+_NEAREST, _LOG_RANGE = Count.NEAREST - FURTHER, np.log1p(np.float32(200))
 
 
 class Policy(JointAgent):
@@ -42,6 +43,8 @@ class Policy(JointAgent):
         """What the model reads: [the LaneGroups that it can reach, F_L] and [M, F_M]."""
         config = self.model.config
         further = np.log1p(observation["counts"][:, FURTHER : FURTHER + config.counts])
+        if config.counts:  # so that an empty movement is all zeros
+            further[:, _NEAREST] = _LOG_RANGE - further[:, _NEAREST]
         x_l = observation["lane_groups"][self.wiring.kept]
         x_m = np.ascontiguousarray(np.concatenate([observation["movements"], further], axis=1))
         trained = config.lane_features, config.movement_features

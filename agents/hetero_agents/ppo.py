@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -53,20 +52,19 @@ def join(rollouts: Sequence[Rollout], config: TrainConfig, device: str) -> Sampl
     """Advantages are standardised over the whole iteration.
 
     With ``per_rollout`` each rollout's are first brought to one scale, or busy networks would
-    drown out quiet ones. The critic's targets may look further ahead than the advantages: chance
-    arrivals soon hide what one decision did, but a critic that leans on itself learns slowly.
+    drown out quiet ones.
     """
-    estimates, targets = [], []
+    estimates = []
     for rollout in rollouts:
         periods = rollout.interval / _DISCOUNT_PERIOD_S  # so values mean the same at any interval
         rewards = rollout.rewards * config.reward_scale * periods
-        with_decay = partial(gae, rewards, rollout.values, config.gamma**periods)
-        estimates.append(with_decay(config.gae_lambda**periods))
-        slow = max(config.gae_lambda, config.value_lambda)
-        targets.append(with_decay(slow**periods) + rollout.values[:, :-1])
+        estimates.append(
+            gae(rewards, rollout.values, config.gamma**periods, config.gae_lambda**periods)
+        )
+    advantages = np.concatenate(estimates)
+    returns = advantages + np.concatenate([rollout.values[:, :-1] for rollout in rollouts])
     if config.per_rollout:
-        estimates = [(a - a.mean()) / (a.std() + 1e-8) for a in estimates]
-    advantages, returns = np.concatenate(estimates), np.concatenate(targets)
+        advantages = np.concatenate([(a - a.mean()) / (a.std() + 1e-8) for a in estimates])
     advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
     stored = [np.concatenate([getattr(r, name) for r in rollouts]) for name in Samples._fields[:5]]
     tensors = map(torch.from_numpy, (*stored, advantages, returns))

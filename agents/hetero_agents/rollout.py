@@ -16,9 +16,8 @@ from hetero_agents.topology import Wiring
 from hetero_tsc import EnvConfig, Scenario, SignalEnv
 
 _FIRST_SEED = 1_000_000  # those below are left for evaluation
-_RULES: dict[str, Sequence[Any]] = {  # what `vary_rules` draws from
+_RULES: dict[str, Sequence[Any]] = {  # what `vary_rules` draws from, besides the interval
     "phases": ("permissive",) * 7 + ("native",) * 2 + ("protected",),
-    "interval": (2.0,) * 14 + (1.0, 1.0, 3.0, 5.0, 5.0, 10.0),
     "yellow": (None, None, None, 3.0, 3.0, 4.0, 5.0),
     "all_red": (None, None, 0.0),
     "min_green": (5.0,) * 9 + (10.0,),
@@ -79,7 +78,8 @@ def plan_episodes(
 def _episode(
     scenario: Scenario, env: EnvConfig, config: TrainConfig, rng: np.random.Generator
 ) -> Episode:
-    rules = _RULES if config.vary_rules else {}
+    intervals = (env.interval,) * 11 + (2.0,) * 5 + (1.0, 3.0, 5.0, 10.0)
+    rules = _RULES | {"interval": intervals} if config.vary_rules else {}
     env = replace(
         env, **{name: values[int(rng.integers(len(values)))] for name, values in rules.items()}
     )

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -91,7 +91,7 @@ class _Training:
 
     def go(self, report: Report) -> None:
         """The policy in the folder is the latest, or when fine-tuning, the best."""
-        done, keeps_best = self.state.training, bool(self.config.init)
+        done, keeps_best = self.state.training, self.config.init and self.config.keep_best
         if keeps_best and "validation" not in done:
             self._begin_validation()
         while self._progress() < 1:
@@ -124,12 +124,9 @@ class _Training:
             one_each = {episode.scenario.name: episode for episode in episodes}
             _fit_inputs(self.state.model, self._collect(one_each.values(), False))
         rollouts = self._collect(episodes, imitate)
-        share = (1 - self._progress() * (1 - config.final_rate)) * (
-            _FINE_RATE if config.init else 1
-        )
-        self.optimiser.param_groups[0]["lr"] = rate = config.learning_rate * share
-        now = replace(config, entropy=config.entropy * share)
-        losses = update(self.state.model, self.optimiser, rollouts, now, imitate, rng)
+        rate = config.learning_rate * (1 - self._progress() * (1 - config.final_rate))
+        self.optimiser.param_groups[0]["lr"] = rate = rate * (_FINE_RATE if config.init else 1)
+        losses = update(self.state.model, self.optimiser, rollouts, config, imitate, rng)
         rewards = np.concatenate([rollout.rewards for rollout in rollouts])
         done["iteration"] += 1
         done["samples"] += rewards.size

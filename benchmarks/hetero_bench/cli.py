@@ -123,7 +123,7 @@ def train(nets: tuple[str, ...], out: Path, **given: Any) -> None:
     with training_progress() as report:
         samples = hetero_agents.train(expand_nets(nets), out, config, env, report=report, **given)
     outcome = f"{out} holds a policy trained on {samples:,} decisions."
-    if config.init:
+    if config.init and config.keep_best:
         outcome = f"After {samples:,} decisions, {out} holds {_best_of(out)}."
     click.echo(f"{outcome} Its budget is spent: raise --minutes or --iterations to go on.")
 

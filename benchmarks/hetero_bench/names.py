@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -73,11 +74,12 @@ def source_of(given: str) -> Attachment | None:
     name, _ = split_variant(given)
     if name in AGENTS[:-1]:
         return None
-    if (found := _CLASS.fullmatch(name)) and not Path(name).exists():
-        spec = find_spec(found[1].partition(".")[0])
-        place = spec and next(iter(spec.submodule_search_locations or ()), spec.origin)
-        return Attachment(Path(place)) if place else None
-    return Attachment(checkpoint_file(name))
+    path = checkpoint_file(name)
+    if (found := _CLASS.fullmatch(name)) and not path.exists():
+        with suppress(ValueError):  # a script's __main__ has no spec
+            if spec := find_spec(found[1].partition(".")[0]):
+                path = Path(next(iter(spec.submodule_search_locations or ()), spec.origin or name))
+    return Attachment(path) if path.exists() else None
 
 
 def split_variant(given: str) -> tuple[str, str]:

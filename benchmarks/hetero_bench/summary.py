@@ -64,7 +64,7 @@ class Summary:
                 f"a decision every {graph.interval:g} s, "
                 f"yellow {_span([j.yellow for j in graph.junctions])} s, "
                 f"all-red {_span([j.all_red for j in graph.junctions])} s, "
-                f"green at least {graph.min_green:g} s."
+                f"green at least {graph.min_green:g} s, sensing by {graph.sensing}."
             )
         if references := [agent for agent in self._runs if agent in REFERENCES]:
             yield f"{', '.join(references)}: the scenario's own phases and clearance times."

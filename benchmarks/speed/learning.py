@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from statistics import fmean, median
 
+from benchmarks.local_cluster import ADDRESS, isolated, two_nodes
 from benchmarks.speed.common import Row, afresh, timed
 
 from hetero_tsc.scratch import Scratch
@@ -38,9 +39,8 @@ def _train(out: Path, *arguments: str) -> float:
 def train() -> Iterator[Row]:
     scratch = Scratch()
     memory = _train(scratch.path, *_PAPERS_MIX, "--iterations", "20")
-    with (scratch.path / "curves.csv").open() as stream:
-        *_, last = csv.DictReader(stream)
-    rate = float(last["samples"]) / float(last["seconds"])
+    *_, last = _curves(scratch.path)
+    rate = last["samples"] / last["seconds"]
     yield "training on the paper's grid mix, from the start", f"{rate:,.0f} decisions/s", "≥ 3,000"
     yield "its peak memory, workers included", f"{memory:.2f} GB", "< 3 GB"
 
@@ -54,6 +54,33 @@ def learn() -> Iterator[Row]:
     delays = [record["delay_s"] for record in json.loads(results.read_text())]
     result = f"{fmean(delays[:3]):.1f} s against {fmean(delays[3:]):.1f} s"
     yield "delay on grid:6x6 after 5 min, against max pressure", result, "less"
+
+
+def cluster() -> Iterator[Row]:
+    """Both nodes share this machine's cores. The first iteration, which starts up, is left out."""
+    program = "from benchmarks.speed.learning import rates; print(*rates())"
+    printed = subprocess.check_output(isolated(sys.executable, "-c", program), text=True)
+    local, remote = map(float, printed.split())
+    result = f"{remote / local:.0%} ({remote:,.0f} against {local:,.0f} decisions/s)"
+    yield "training on two Ray nodes over the local pool", result, "≥ 85%"
+
+
+def rates() -> Iterator[float]:
+    def rate(*options: str) -> float:
+        scratch = Scratch()
+        _train(scratch.path, *_PAPERS_MIX, "--iterations", "9", "--workers", "2", *options)
+        first, *_, last = _curves(scratch.path)
+        return (last["samples"] - first["samples"]) / (last["seconds"] - first["seconds"])
+
+    yield rate()
+    with two_nodes(hidden=(empty := Scratch()).path):
+        yield rate("--ray", ADDRESS)
+    empty.remove()
+
+
+def _curves(run: Path) -> list[dict[str, float]]:
+    with (run / "curves.csv").open() as stream:
+        return [{k: float(v) for k, v in row.items() if v} for row in csv.DictReader(stream)]
 
 
 def scatter() -> Iterator[Row]:

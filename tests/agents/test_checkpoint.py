@@ -1,6 +1,7 @@
 import json
 import os
 import pickle
+import re
 
 import pytest
 import safetensors
@@ -28,10 +29,11 @@ def test_a_checkpoint_comes_back_whole(saved):
     assert (loaded.features, loaded.training) == ("default", {"iteration": 3})
 
 
-def test_the_shipped_weights_are_small_and_saw_generated_networks_only():
+def test_the_shipped_weights_are_small_and_saw_only_what_the_model_card_says():
     assert checkpoint_file("pretrained").stat().st_size < 2_000_000
     nets = load_checkpoint("pretrained").training["settings"]["nets"]
-    assert nets and all(net.startswith(("random:", "grid:")) for net in nets)
+    allowed = r"random:[1-3]?\d?\d|grid:[2-5]x[2-5]|.*/imports/(london|baltimore)-.*"
+    assert nets and all(re.fullmatch(allowed, net) for net in nets)
 
 
 def test_a_policy_refuses_features_that_it_was_not_trained_on(grid):

@@ -121,7 +121,7 @@ def test_a_queue_at_one_light_is_coming_to_the_next(tmp_path, sensing):
 
 
 def test_the_reward_by_hand(crossroads, tmp_path):
-    """A bus at half the limit passes on green, and counts until 50 m beyond the junction."""
+    """A bus at half the limit passes on green, and counts as three cars until the stop line."""
     routes = write_routes(
         tmp_path / "r.xml",
         '<vType id="t" vClass="bus" maxSpeed="6.945" sigma="0" speedDev="0"/>',
@@ -130,8 +130,8 @@ def test_the_reward_by_hand(crossroads, tmp_path):
     )
     env = hetero_tsc.parallel_env(crossroads, routes, phases="native", interval=4)
     env.reset(seed=0)
-    before, _, after, _, gone = (env.step({"A0": 0})[1]["A0"] for _ in range(5))
-    assert before == after == pytest.approx(-np.log1p(3 * 0.5 / 4)) and gone == 0
+    before, _, after = (env.step({"A0": 0})[1]["A0"] for _ in range(3))
+    assert before == pytest.approx(-np.log1p(3 * 0.5 / 3)) and after == 0
 
 
 def test_a_shared_signal_is_told_apart_by_route(crossroads, tmp_path):

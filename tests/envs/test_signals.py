@@ -122,7 +122,7 @@ def test_a_walker_counts_in_the_maximum_red_and_the_reward(with_crossings, tmp_p
     )
     env.reset(seed=0)
     rewards = [env.step({"A0": 0})[1]["A0"] for _ in range(60)]
-    assert min(rewards) == pytest.approx(-np.log1p((1.5 + 40 / 60) / 4)) and rewards[-1] == 0
+    assert min(rewards) == pytest.approx(-np.log1p((1 + 40 / 60) / 3)) and rewards[-1] == 0
     assert 30 <= env.metrics().longest_red_s <= 50
 
 
