@@ -6,7 +6,6 @@ with the network. Here a route is walked once, and a step only looks rows up.
 
 from array import array
 from collections import defaultdict
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,9 +35,8 @@ class Lookahead(dict[str, int]):
             self.ways[turn.from_edge][turn.to_edge] = way
         self._forget()
 
-    def reset(self, edges_of: Callable[[str], tuple[str, ...]]) -> None:
+    def reset(self) -> None:
         self.clear()  # ids mean other routes now
-        self._edges_of = edges_of
         if len(self._movements) > 2 * _MAX_ROWS:
             self._forget()
 
@@ -49,8 +47,7 @@ class Lookahead(dict[str, int]):
             np.frombuffer(self._metres).reshape(-1, 2).take(rows, 0).T,
         )
 
-    def __missing__(self, route: str) -> int:
-        edges = self._edges_of(route)
+    def add(self, route: str, edges: tuple[str, ...]) -> int:
         if (first := self._firsts.get(edges)) is None:
             first = self._firsts[edges] = len(self._movements) // 2
             self._walk(edges)

@@ -79,13 +79,13 @@ class Sensor:
         self._sumo = sumo
         self._getters = [fastest(sumo, "vehicle", f"get{name}") for name in _GETTERS]
         self._memory: dict[Any, Any] = {}
-        vehicle, lookahead = sumo.vehicle, self._lookahead
-        kind = fastest(sumo, "vehicle", "getVehicleClass")
+        vehicle = sumo.vehicle
+        add, kind = self._lookahead.add, fastest(sumo, "vehicle", "getVehicleClass")
         self._is_bus = _Memo(lambda name: MODES.get(kind(name)) in ("bus", "rail"))
-        self._first_row = _Memo(lambda name: lookahead[vehicle.getRouteID(name)])
+        self._first_row = _Memo(lambda name: add(vehicle.getRouteID(name), vehicle.getRoute(name)))
         self._first_edge = _Memo(lambda name: vehicle.getRoute(name)[0])
         self._has_stops = bool(sumo.busstop.getIDCount() or sumo.parkingarea.getIDCount())
-        self._lookahead.reset(sumo.route.getEdges)
+        self._lookahead.reset()
 
     def read(self, elapsed: float) -> Traffic:
         """The traffic, with the signals' own counts still at 0."""
@@ -96,7 +96,10 @@ class Sensor:
         speed = collect(map(get_speed, names), np.float64, size)
         position = collect(map(get_position, names), np.float64, size)
         lane = collect(map(self._lane_index.get, map(get_lane, names), repeat(0)), np.intp, size)
-        row = collect(map(self._lookahead.__getitem__, map(get_route, names)), np.intp, size)
+        row = collect(map(self._lookahead.get, map(get_route, names), repeat(0)), np.intp, size)
+        for new in (row == 0).nonzero()[0].tolist():
+            # Only the vehicle is sure to know: SUMO forgets a route while scaled copies drive it.
+            row[new] = self._lookahead.add(get_route(names[new]), vehicle.getRoute(names[new]))
         row += collect(map(get_index, names), np.intp, size)
         is_bus = collect(map(self._is_bus.__getitem__, names), np.bool_, size)
 

@@ -142,6 +142,14 @@ def test_a_shared_signal_is_told_apart_by_route(crossroads, tmp_path):
     assert [way for way, row in counts.items() if row[Count.HALTED]] == [("left0A0", "A0right0")]
 
 
+@pytest.mark.parametrize("sensing", ["routes", "lanes"])
+def test_scaled_copies_of_a_vehicle_count_after_it_has_arrived(crossroads, tmp_path, sensing):
+    car = '<vehicle id="a" depart="0" departPos="150" arrivalPos="1"><route edges="{}"/></vehicle>'
+    routes = write_routes(tmp_path / "r.xml", car.format("top0A0 A0bottom0"))
+    counts = sum(counts_at_red(crossroads, routes, demand_scale=30, sensing=sensing).values())
+    assert counts[Count.MOVING] > 0 and counts[Count.PENDING] > 10
+
+
 def test_a_bus_at_its_stop_is_no_queue(crossroads, tmp_path):
     stop = '<busStop id="s" lane="left0A0_0" startPos="100" endPos="130"/>'
     (tmp_path / "a.xml").write_text(f"<additional>{stop}</additional>")

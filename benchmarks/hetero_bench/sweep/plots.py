@@ -48,7 +48,9 @@ def _panel(axes: Any, study: Study, cases: list[Case], agents: list[str], metric
     low, high = min(values, default=0), max(values, default=0)
     if high > 20 * low > 0:  # one jam must not squeeze all else into a corner
         axes.set(xscale="log", xlim=(0.7 * low, 1.5 * high))
+        axes.xaxis.get_major_locator().set_params(subs=(1, 3))
         axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("")
     elif high > 3 * low:
         axes.set_xlim(left=0)
     for row in range(1, len(cases)):
