@@ -2,18 +2,23 @@
 
 import csv
 import json
+import pickle
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from statistics import fmean, median
 
+import numpy as np
 from benchmarks.local_cluster import ADDRESS, isolated, two_nodes
 from benchmarks.speed.common import Row, afresh, timed
 
+from hetero_tsc import EnvConfig, Pool, load_scenario
 from hetero_tsc.scratch import Scratch
+from hetero_tsc.shipping import Shipper
 
 _COMMAND = (sys.executable, "-m", "hetero_bench")
 _PAPERS_MIX = ("grid:5x2", "grid:3x3", "grid:4x4", "grid:5x3", "grid:5x5")
@@ -76,6 +81,34 @@ def rates() -> Iterator[float]:
     with two_nodes(hidden=(empty := Scratch()).path):
         yield rate("--ray", ADDRESS)
     empty.remove()
+
+
+def costs() -> Iterator[Row]:
+    """Of one default iteration on the paper's grid mix, with the shipped weights."""
+    from hetero_agents import TrainConfig, load_policy
+    from hetero_agents.ppo import update
+    from hetero_agents.rollout import Job, collect, plan_episodes
+
+    model, config, rng = load_policy().model, TrainConfig(), np.random.default_rng(0)
+    scenarios, env = list(map(load_scenario, _PAPERS_MIX)), EnvConfig(demand_scale=0.7)
+    episodes = plan_episodes(scenarios, env, config, rng)
+    jobs = [Job(episode, model, config.horizon, False) for episode in episodes]
+    with Pool(1) as pool:
+        dict(pool.run(collect, jobs[-1:]))  # it has to start
+        began = time.perf_counter()
+        rollouts = [future.result() for _, future in pool.run(collect, jobs)]
+        collecting = time.perf_counter() - began
+    optimiser, shipper = import_module("torch.optim").Adam(model.parameters()), Shipper(id)
+    updating = min(
+        timed(lambda: update(model, optimiser, rollouts, config, False, rng)) for _ in range(3)
+    )
+    packing = min(timed(lambda: [shipper.pack(collect, job) for job in jobs]) for _ in range(3))
+    samples = sum(rollout.rewards.size for rollout in rollouts)
+    size = len(pickle.dumps(rollouts)) / samples
+    yield "a worker, per decision", f"{1e6 * collecting / samples:.0f} µs", ""
+    yield "the learner, per decision", f"{1e6 * updating / samples:.0f} µs", ""
+    yield "packing a job", f"{1e3 * packing / len(jobs):.1f} ms", ""
+    yield f"{len(jobs)} rollouts with {samples:,} decisions, each", f"{size / 1e3:.1f} kB", ""
 
 
 def _curves(run: Path) -> list[dict[str, float]]:
