@@ -79,7 +79,7 @@ def _episode(
     scenario: Scenario, env: EnvConfig, config: TrainConfig, rng: np.random.Generator
 ) -> Episode:
     intervals = (env.interval,) * 11 + (2.0,) * 5 + (1.0, 3.0, 5.0, 10.0)
-    rules = _RULES | {"interval": intervals} if config.vary_rules else {}
+    rules: dict[str, Any] = _RULES | {"interval": intervals} if config.vary_rules else {}
     env = replace(
         env, **{name: values[int(rng.integers(len(values)))] for name, values in rules.items()}
     )

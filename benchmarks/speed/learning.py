@@ -89,7 +89,7 @@ def costs() -> Iterator[Row]:
     from hetero_agents.ppo import update
     from hetero_agents.rollout import Job, collect, plan_episodes
 
-    model, config, rng = load_policy().model, TrainConfig(), np.random.default_rng(0)
+    model, config, rng = load_policy().model, TrainConfig(max_kl=1e9), np.random.default_rng(0)
     scenarios, env = list(map(load_scenario, _PAPERS_MIX)), EnvConfig(demand_scale=0.7)
     episodes = plan_episodes(scenarios, env, config, rng)
     jobs = [Job(episode, model, config.horizon, False) for episode in episodes]
