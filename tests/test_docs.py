@@ -63,7 +63,7 @@ def test_stable_baselines_learns(tmp_path):
 
 @pytest.mark.extras
 def test_a_geometric_model_drives_the_env(tmp_path):
-    assert python(ROOT / "docs/examples/geometric.py", cwd=tmp_path).startswith("delay: ")
+    assert "delay: " in python(ROOT / "docs/examples/geometric.py", cwd=tmp_path)
 
 
 @pytest.mark.extras

@@ -5,7 +5,7 @@ from PIL import Image
 import hetero_tsc
 from hetero_agents import load_policy
 
-env = hetero_tsc.parallel_env("random:1012", interval=2, duration=300, render_mode="rgb_array")
+env = hetero_tsc.parallel_env("random:1012", duration=300, render_mode="rgb_array")
 agent, frames = load_policy(), []
 observations, _ = env.reset(seed=0)
 agent.reset(env.graph)
