@@ -37,7 +37,6 @@ _PAPER_BASELINES: dict[str, Callable[[], Agent]] = {
     "max-pressure": PaperMaxPressure,
 }
 _MAX_NETS = 10_000
-_CLASS = re.compile(r"(\w[\w.]*):(\w+)")
 AGENTS = (*REFERENCES, "random", *_BASELINES, "pretrained")
 
 
@@ -59,7 +58,7 @@ def make_agent(
         return _BASELINES[name]()
     if name == "random":
         return RandomAgent(seed)
-    if (found := _CLASS.fullmatch(name)) and not Path(name).exists():
+    if found := _as_class(name):
         return _users_agent(found[1], found[2], source)
     if source or name == "pretrained" or Path(name).expanduser().exists():
         weights = source.path if source else name
@@ -75,7 +74,7 @@ def source_of(given: str) -> Attachment | None:
     if name in AGENTS[:-1]:
         return None
     path = checkpoint_file(name)
-    if (found := _CLASS.fullmatch(name)) and not path.exists():
+    if found := _as_class(name):
         with suppress(ValueError):  # a script's __main__ has no spec
             if spec := find_spec(found[1].partition(".")[0]):
                 path = Path(next(iter(spec.submodule_search_locations or ()), spec.origin or name))
@@ -108,6 +107,11 @@ def expand_nets(nets: Iterable[str]) -> list[str]:
         else:
             expanded.append(net)
     return expanded
+
+
+def _as_class(name: str) -> re.Match[str] | None:
+    """The two parts of ``module:Class``, unless a file has that name."""
+    return None if Path(name).exists() else re.fullmatch(r"(\w[\w.]*):(\w+)", name)
 
 
 def _users_agent(module: str, attribute: str, source: Attachment | None) -> Agent:

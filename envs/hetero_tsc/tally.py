@@ -52,31 +52,31 @@ def tally(
     ``ahead`` is of each vehicle's next light, and ``beyond`` of the one after.
     """
     vehicle, movement, distance, share = ahead
-    speed, slots = speed[vehicle], (movements + 1) * _SLOTS
+    speed = speed[vehicle]
     cell = _ARRIVALS_S.searchsorted(distance / (speed + 1e-9))
     cell[halted[vehicle]] = _HALTED
     slot = movement * _SLOTS + _BANDS.searchsorted(distance)
     cell += slot * _CLASSES
-    counts: Floats = _SUMS.dot(_by_movement(cell, share, slots * _CLASSES, movements))
+    counts: Floats = _SUMS.dot(_by_movement(cell, share, _SLOTS * _CLASSES, movements))
     weights = speed if share is None else speed * share
-    counts[_SPEED:_NEAREST] = _by_movement(slot, weights, slots, movements)[:-1]
+    counts[_SPEED:_NEAREST] = _by_movement(slot, weights, _SLOTS, movements)[:-1]
     nearest = np.full(movements + 1, RANGE_M)
     np.minimum.at(nearest, movement, distance)
     np.maximum(nearest[:-1], 0, out=counts[_NEAREST])
     if len(buses := is_bus[vehicle].nonzero()[0]):
         shares = None if share is None else share[buses]
-        cells = _by_movement(cell[buses], shares, slots * _CLASSES, movements)
+        cells = _by_movement(cell[buses], shares, _SLOTS * _CLASSES, movements)
         counts[_BUSES:] = _BUS_SUMS.dot(cells)
 
     vehicle, movement, distance, share = beyond
     slot = (movement * 3 + _COMING_M.searchsorted(distance)) * 2 + halted[vehicle]
-    counts[_COMING:_BUSES] = _by_movement(slot, share, (movements + 1) * 6, movements)[:4]
+    counts[_COMING:_BUSES] = _by_movement(slot, share, 6, movements)[:4]
     return counts
 
 
 def _by_movement(
-    cells: NDArray[np.intp], weights: NDArray[np.float64] | None, size: int, movements: int
+    cells: NDArray[np.intp], weights: NDArray[np.float64] | None, width: int, movements: int
 ) -> Floats:
-    """A histogram as [cells of one movement, M], without those who head for none."""
-    histogram = np.bincount(cells, weights, size).astype(np.float32)
+    """A histogram as [``width`` cells of one movement, M], without those who head for none."""
+    histogram = np.bincount(cells, weights, (movements + 1) * width).astype(np.float32)
     return histogram.reshape(movements + 1, -1)[:-1].T
