@@ -28,7 +28,7 @@ def atomic_groups(light: Light) -> Flags:
     is_open = open_links(light)
     tied = (
         _same(link.lane for link in light.links)
-        | _same(link.signal for link in light.links)
+        | _as_one_signal(light)
         | _same((_approach(light, i), link.to_lane) for i, link in enumerate(light.links))
     ) & np.outer(is_open, is_open)
     while ((wider := tied @ tied) != tied).any():
@@ -84,7 +84,19 @@ def _merges(light: Light) -> Flags:
 def _exempt(light: Light) -> Flags:
     """Links from one edge, or on one signal, run together even if they are foes."""
     approaches = (_approach(light, i) for i in range(len(light.links)))
-    return _same(approaches) | _same(link.signal for link in light.links)
+    return _same(approaches) | _as_one_signal(light)
+
+
+def _as_one_signal(light: Light) -> Flags:
+    """Links on one signal, and both ways of a two-way lane if the own program never parts them.
+
+    Parted, one way's green would lead up to the bonnet of whoever waits at the other's red.
+    """
+    same = _same(link.signal for link in light.links)
+    if not light.head_on.any():
+        return same
+    green = link_ranks(light, shown_states(light.program)) > 0
+    return same | (light.head_on & _same(column.tobytes() for column in green.T))
 
 
 def _approach(light: Light, index: int) -> str:

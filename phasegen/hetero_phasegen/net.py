@@ -58,6 +58,7 @@ class Light:
     foes: NDArray[np.bool_]  # symmetric
     yields: NDArray[np.bool_]  # SUMO's response matrix: the row gives way to the column
     unseen: NDArray[np.bool_]  # the row waits inside the junction, blind to the column
+    head_on: NDArray[np.bool_]  # symmetric: one enters the two-way lane on which the other waits
     minor: NDArray[np.bool_]  # [links]: gives way to a link that has no signal
     regulated: bool  # SUMO has right-of-way data for all its junctions
 

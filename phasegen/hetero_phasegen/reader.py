@@ -41,6 +41,7 @@ class _Parser:
         self.reader = NetReader(withInternal=True, withPedestrianConnections=True)
         self.programs: dict[str, Program] = {}
         self.watched: dict[str, set[str]] = {}  # lane after a waiting point -> lanes seen from it
+        self.opposite: dict[str, str] = {}  # an edge with a two-way lane -> its other direction
         self.left_hand = False
         self.edge_ids: set[str] = set()
 
@@ -67,6 +68,8 @@ class _Parser:
                 self.left_hand = element.getparent().get("lefthand") in ("true", "1")
             if element.tag == "edge" and not element.attrib["id"].startswith(":"):
                 self.edge_ids.add(element.get("id"))
+                if opposite := element.get("bidi"):
+                    self.opposite[element.get("id")] = opposite
             if len(self.edge_ids) > MAX_EDGES:
                 raise ValueError(f"the limit is {MAX_EDGES:,} edges")
             self._feed(element)
@@ -143,8 +146,12 @@ class _Parser:
         for a, b in zip(*np.nonzero(yields)):
             if len(links[a].inside) > 1:
                 unseen[a, b] = links[b].lane not in self.watched.get(links[a].inside[1], ())
+        foes |= foes.T
+        against = np.array([self.opposite.get(link.from_edge, "") for link in links])
+        enters = against[:, None] == np.array([link.to_edge for link in links])
+        head_on = foes & (enters | enters.T)
         regulated = all(map(_is_regulated, nodes))
-        return Light(name, links, program, foes | foes.T, yields, unseen, minor, regulated)
+        return Light(name, links, program, foes, yields, unseen, head_on, minor, regulated)
 
 
 def _edge(edge: Any) -> Edge | None:
