@@ -10,6 +10,7 @@ import hetero_tsc
 from helpers import netgenerate
 from hetero_phasegen import MAX_PHASES, build_graph, build_phases, read_net
 from hetero_phasegen.cliques import maximal_cliques, members
+from hetero_tsc.scenarios.plain import build_net
 
 
 class Reference:
@@ -164,3 +165,25 @@ def test_an_unregulated_junction_keeps_its_own_phases_and_says_why(tmp_path):
     phases = build_phases(light, "permissive")
     assert "right-of-way" in phases.fallback
     assert set(phases.states) <= {stage.state for stage in light.program.stages}
+
+
+@pytest.mark.parametrize(
+    ("own", "expected"), [(["gg", "rr"], {(0, 1)}), (["Gr", "rG"], {(0,), (1,)})]
+)
+def test_the_two_ways_of_a_two_way_lane_are_parted_only_where_the_own_program_does(
+    tmp_path, own, expected
+):
+    nodes = ("node", {"id": "a", "x": -99, "y": 0}), ("node", {"id": "c", "x": 99, "y": 0})
+    light = "node", {"id": "b", "x": 0, "y": 0, "type": "traffic_light", "radius": 4}
+    shared = {"spreadType": "center", "bidi": "true"}
+    edges = [
+        ("edge", {"id": a + b, "from": a, "to": b, **shared}) for a, b in ("ab", "ba", "bc", "cb")
+    ]
+    path = build_net(tmp_path, [*nodes, light, *edges], "--no-turnarounds")
+    stages = "".join(f'<phase duration="9" state="{state}"/>' for state in own)
+    program = tmp_path / "own.add.xml"
+    program.write_text(f'<additional><tlLogic id="b" programID="1">{stages}</tlLogic></additional>')
+    light = read_net(path, [program]).lights["b"]
+    assert light.head_on[0, 1]
+    for kind in "protected", "permissive":
+        assert greens(build_phases(light, kind).states) == set(map(frozenset, expected))
