@@ -109,7 +109,7 @@ class Driver:
     def send(self, actions: Any) -> None:
         """Let a worker begin the step that ``step`` will collect."""
         if self._worker:
-            self._worker.send(_call_hosted, "step", self._checked(actions))
+            self._worker.send(_call_hosted, "step", self._checked(actions), plain=True)
             self._is_sent = True
 
     def step(self, actions: Any) -> Step:
@@ -167,7 +167,7 @@ class Driver:
             if not self._worker:
                 return getattr(self._core, method)(*arguments)
             if not self._is_sent:
-                self._worker.send(_call_hosted, method, *arguments)
+                self._worker.send(_call_hosted, method, *arguments, plain=True)
             self._is_sent = False
             return self._worker.receive()
         except BaseException:  # the episode is in an unknown state

@@ -6,6 +6,7 @@ user's script again.
 
 import os
 import pickle
+import select
 import shutil
 import subprocess
 import sys
@@ -25,6 +26,7 @@ from hetero_tsc.scratch import Scratch
 from hetero_tsc.tools import SimulationError
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ALERT_S = 0.0005
 
 
 class WorkerLost(SimulationError):
@@ -53,9 +55,10 @@ class Worker:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def send(self, function: Callable[..., Any], *arguments: Any) -> None:
+    def send(self, function: Callable[..., Any], *arguments: Any, plain: bool = False) -> None:
+        """``plain`` is quicker, for a message that holds none of the user's code."""
         with suppress(BrokenPipeError):  # `receive` reports it
-            _write(self._requests, (function, arguments))
+            _write(self._requests, (pickle if plain else cloudpickle).dumps((function, arguments)))
 
     def receive(self) -> Any:
         """The result of the last ``send``. What the function raised is raised here."""
@@ -91,13 +94,22 @@ def _stop(process: "subprocess.Popen[bytes]", scratch: Scratch, owner: int) -> N
         scratch.remove()
 
 
-def _write(stream: IO[bytes], message: object) -> None:
-    data = cloudpickle.dumps(message)
+def _write(stream: IO[bytes], data: bytes) -> None:
     stream.write(len(data).to_bytes(8, "little") + data)
     stream.flush()
 
 
+def _stay_awake(stream: IO[bytes]) -> None:
+    """Watch for a message for a moment: to wake a sleeping core takes a tenth of a small step."""
+    if os.name == "posix":
+        watch, until = select.poll(), time.perf_counter() + _ALERT_S
+        watch.register(stream, select.POLLIN)
+        while not watch.poll(0) and time.perf_counter() < until:
+            os.sched_yield()
+
+
 def _read(stream: IO[bytes]) -> bytes:
+    _stay_awake(stream)
     size = int.from_bytes(stream.read(8), "little")
     if not size or len(data := stream.read(size)) < size:
         raise EOFError
@@ -115,7 +127,7 @@ def serve() -> None:
             request = _read(sys.stdin.buffer)
             reply = attempt(partial(_obey, request))
             sys.stdout.flush()
-            _write(replies, reply)
+            _write(replies, cloudpickle.dumps(reply))
     _end(scratch)
 
 
