@@ -31,15 +31,18 @@ class TrainConfig:
     clip: float = setting(0.2, "PPO's limit on the probability ratio.", 0.001, 1)
     entropy: float = setting(0.003, "Weight of the entropy bonus.", 0, 10)
     value_weight: float = setting(0.5, "Weight of the critic's squared error.", 0, 1000)
-    reward_scale: float = setting(0.2, "Factor on the rewards.", 1e-9)
+    reward_scale: float = setting(0.2, "Factor on the rewards, if values are per junction.", 1e-9)
     max_kl: float = setting(0.1, "An update ends once the policy has moved this far.", 1e-9)
     max_gradient: float = setting(0.5, "Limit on the gradient's norm.", 1e-9)
     width: int = setting(64, "Of the GNN's hidden states.", 1, 2048)
     blocks: int = setting(2, "Rounds of message passing.", 1, 16)
     per_rollout: bool = True  # advantages are standardised per rollout
-    residual: bool = True  # these three are as in ModelConfig
+    residual: bool = True  # these six are as in ModelConfig
     junction_mean: bool = True
     standardise: bool = False
+    foe_mean: bool = True
+    gated: bool = True  # if the env has the default features
+    by_movement: bool = True  # if the env has the default reward
 
     def __post_init__(self) -> None:
         check_ranges(self)
@@ -80,5 +83,8 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "residual": False,
         "junction_mean": False,
         "standardise": True,
+        "foe_mean": False,
+        "gated": False,
+        "by_movement": False,
     },
 }

@@ -9,10 +9,13 @@ Tensors are [nodes, B, features], for B snapshots of one graph. With ‖ for con
         h_l ← ReLU(U_L [h_l ‖ mean_{i(m)=l} W_3 h_m + mean_{u→l} w W_5 h_u ‖ mean_{o(m)=l} W_4 h_m])
     s_m = MLP(h_m)        V_j = MLP(LayerNorm(mean_{m∈j} h_m))
 
+That is the paper's. ``ModelConfig`` lists what ours adds to it.
+
 Affine maps commute with means and look-ups, so each is applied where there are fewest rows.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -32,7 +35,10 @@ class ModelConfig:
     residual: bool = setting(True, "Blocks give LayerNorm(h + update), not the update.")
     junction_mean: bool = setting(True, "U_M also sees the mean h_m of the movement's junction.")
     standardise: bool = setting(False, "Each input column passes through a fitted (x − μ) / σ.")
-    counts: int = setting(0, "The last so many of F_M come from the counts after PHASE.", 0)
+    counts: int = setting(0, "So many of F_M come from the counts after PHASE.", 0)
+    foe_mean: bool = setting(False, "U_M also sees a narrow mean over the movement's foes.")
+    by_movement: bool = setting(False, "The critic values each movement, not each junction.")
+    gated: bool = setting(False, "The last of F_M is a factor on the movement's scores.")
 
     def __post_init__(self) -> None:
         check_ranges(self)
@@ -63,45 +69,52 @@ class Block(nn.Module):
         super().__init__()
         self.config, width = config, config.width
         self.messages = nn.ModuleList(nn.Linear(width, width) for _ in range(5))  # W_1 to W_5
-        self.update_movements = nn.Linear((3 + config.junction_mean) * width, width)
+        narrow = -(-width // 4) * config.foe_mean  # a movement has many foes
+        self.to_foes = nn.Linear(width, narrow) if narrow else None
+        self.update_movements = nn.Linear((3 + config.junction_mean) * width + narrow, width)
         self.update_lanes = nn.Linear(3 * width, width)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2 * config.residual))
 
     def movements(self, graph: Topology, h_l: Tensor, h_m: Tensor) -> Tensor:
-        own, inward, outward, *around = torch.split(
-            self.update_movements.weight, self.config.width, 1
-        )
-        total = linear(h_m, own, self.update_movements.bias)
-        total += graph.source.gather(self._then(0, inward, h_l))
-        total += graph.target.gather(self._then(1, outward, h_l))
+        update, (w_1, w_2, *_) = self.update_movements, self.messages
+        own, inward, outward, *around = torch.split(update.weight, self.config.width, 1)
+        total = linear(h_m, own, update.bias)
+        total += graph.source.gather(_then(w_1, inward, h_l))
+        total += graph.target.gather(_then(w_2, outward, h_l))
+        if self.to_foes:
+            messages = self.to_foes(h_m).relu_().index_select(0, graph.foe)
+            total += linear(graph.conflict.mean(messages), around.pop())
         if around:
             total += graph.junction.gather(linear(graph.junction.mean(h_m), around[0]))
         return self._next(h_m, total, 0)
 
     def lanes(self, graph: Topology, h_l: Tensor, h_m: Tensor) -> Tensor:
-        inward = self._mean(2, graph.source, h_m)
+        *_, w_3, w_4, w_5 = self.messages
+        inward = _mean(w_3, graph.source, h_m)
         if len(graph.upstream):
-            inward = inward + self._mean(4, graph.connector, h_l.index_select(0, graph.upstream))
-        joined = torch.cat([h_l, inward, self._mean(3, graph.target, h_m)], dim=-1)
+            inward = inward + _mean(w_5, graph.connector, h_l.index_select(0, graph.upstream))
+        joined = torch.cat([h_l, inward, _mean(w_4, graph.target, h_m)], dim=-1)
         return self._next(h_l, self.update_lanes(joined), 1)
-
-    def _then(self, number: int, outer: Tensor, values: Tensor) -> Tensor:
-        """``outer`` after a message map, folded into one product over the nodes."""
-        weight, bias = self.messages[number].parameters()
-        return linear(values, outer @ weight, outer @ bias)
-
-    def _mean(self, number: int, relation: Relation, values: Tensor) -> Tensor:
-        weight, bias = self.messages[number].parameters()
-        mapped = linear(relation.mean(values), weight)
-        return mapped.addcmul_(relation.total.to(mapped.dtype), bias.to(mapped.dtype))
 
     def _next(self, state: Tensor, total: Tensor, norm: int) -> Tensor:
         update = total.relu_()
         return self.norms[norm](state + update) if self.config.residual else update
 
 
+def _then(message: Any, outer: Tensor, values: Tensor) -> Tensor:
+    """``outer`` after an affine map; for many nodes, folded into one product over them."""
+    if values.numel() < outer.numel():
+        return linear(linear(values, message.weight, message.bias), outer)
+    return linear(values, outer @ message.weight, outer @ message.bias)
+
+
+def _mean(message: Any, relation: Relation, values: Tensor) -> Tensor:
+    mapped = linear(relation.mean(values), message.weight)
+    return mapped.addcmul_(relation.total.to(mapped.dtype), message.bias.to(mapped.dtype))
+
+
 class MovementGNN(nn.Module):
-    """``forward`` gives the scores [M, B, 1 or 2] and the junctions' values [J, B]."""
+    """``forward`` gives the scores [M, B, 1 or 2] and the values, [J or M, B]."""
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
@@ -118,6 +131,7 @@ class MovementGNN(nn.Module):
         self.score, self.value = nn.Linear(width, config.scores), nn.Linear(width, 1)
 
     def forward(self, graph: Topology, x_l: Tensor, x_m: Tensor) -> tuple[Tensor, Tensor]:
+        gate = x_m[..., -1:]
         if self.config.standardise:
             x_l, x_m = self.scale_lanes(x_l), self.scale_movements(x_m)
         sizes = [self.config.movement_features, self.config.width, self.config.width]
@@ -132,9 +146,11 @@ class MovementGNN(nn.Module):
             h_m = block.movements(graph, h_l, h_m)
             if number < len(self.blocks):
                 h_l = block.lanes(graph, h_l, h_m)
-        hidden, pooled = self.actor(h_m), self.critic(graph.junction.mean(h_m))
+        valued = h_m if self.config.by_movement else graph.junction.mean(h_m)
+        hidden, pooled = self.actor(h_m), self.critic(valued)
         with torch.autocast(h_m.device.type, enabled=False):  # sums of scores need the precision
-            return self.score(hidden.float()), self.value(pooled.float()).squeeze(-1)
+            scores, values = self.score(hidden.float()), self.value(pooled.float()).squeeze(-1)
+        return scores * gate if self.config.gated else scores, values
 
 
 class UsersModel(nn.Module):

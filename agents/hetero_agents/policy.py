@@ -16,6 +16,14 @@ from hetero_tsc import ControlGraph, Count, InputError, Observation
 Floats = NDArray[np.float32]
 FURTHER = Count.PHASE + 1  # the first of the counts that the default features leave out
 _NEAREST, _LOG_RANGE = Count.NEAREST - FURTHER, np.log1p(np.float32(200))
+_DEMAND = {  # who has a stake in a movement's green
+    **dict.fromkeys((Count.HALTED, Count.MOVING, Count.HALTED_BEYOND, Count.PENDING), 1.0),
+    **dict.fromkeys((Count.INSIDE, Count.COMING_HALTED_70, Count.COMING_MOVING_70), 1.0),
+    **dict.fromkeys((Count.COMING_HALTED_200, Count.COMING_MOVING_200), 0.5),
+    **dict.fromkeys((Count.MOVING_BEYOND, Count.MEAN_MOVING), 0.2),
+}
+_STAKES = np.array([_DEMAND.get(count, 0) for count in Count], np.float32)
+_IDLE_GATE = 1.5  # shared among a junction's movements
 
 
 class Policy(JointAgent):
@@ -35,6 +43,7 @@ class Policy(JointAgent):
         self.incidence = Incidence(graph)
         self.wiring = Wiring.of(graph, self.model.reach)
         self._topology = Topology([self.wiring])
+        self._idle = np.float32(_IDLE_GATE / np.bincount(graph.junction_of)[graph.junction_of])
         # Once glibc has freed a block this large, it keeps smaller ones instead of handing them
         # back to the system. On a large graph, page faults otherwise double a decision's time.
         np.empty(30 << 20, np.uint8)
@@ -46,14 +55,17 @@ class Policy(JointAgent):
         if config.counts:  # so that an empty movement is all zeros
             further[:, _NEAREST] = _LOG_RANGE - further[:, _NEAREST]
         x_l = observation["lane_groups"][self.wiring.kept]
-        x_m = np.ascontiguousarray(np.concatenate([observation["movements"], further], axis=1))
+        parts = [observation["movements"], further]
+        if config.gated:  # or at a large junction, the sum over empty movements outvotes a lone car
+            parts.append((np.log1p(observation["counts"] @ _STAKES) + self._idle)[:, None])
+        x_m = np.ascontiguousarray(np.concatenate(parts, axis=1))
         trained = config.lane_features, config.movement_features
         if (given := (x_l.shape[1], x_m.shape[1])) != trained:
             raise InputError(f"this policy was trained on {trained} features, but is given {given}")
         return x_l, x_m
 
     def evaluate(self, observation: Observation) -> tuple[Floats, Floats]:
-        """The movements' scores [M, 1 or 2] and the junctions' values [J]."""
+        """The movements' scores [M, 1 or 2] and the critic's values, [J or M]."""
         return self.infer(*self.inputs(observation))
 
     def infer(self, x_l: Floats, x_m: Floats) -> tuple[Floats, Floats]:

@@ -1,4 +1,4 @@
-"""PPO, with each junction an agent that has its own rewards and values, and shared weights."""
+"""PPO, with each junction an agent that has its own advantages, and shared weights."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
+from hetero_agents.advantages import estimate
 from hetero_agents.config import TrainConfig
 from hetero_agents.model import Model
 from hetero_agents.rollout import Rollout
@@ -16,7 +16,7 @@ from hetero_agents.segments import segment_log_softmax, segment_sum
 from hetero_agents.topology import Buckets, Topology
 
 _ILLEGAL = -1e9  # as good as −∞ in a softmax, and 0 × it is no NaN
-_DISCOUNT_PERIOD_S = 5.0
+_OUTLIER = 6.0  # standard deviations of the advantages
 _CPU_SAMPLES = 2048  # a pass over many more leaves the cache, and takes over twice as long for each
 
 
@@ -29,17 +29,7 @@ class Samples(NamedTuple):
     actions: Tensor  # [J, T]
     log_probs: Tensor  # [J, T]
     advantages: Tensor  # [J, T]
-    returns: Tensor  # [J, T]
-
-
-def gae(
-    rewards: NDArray[np.floating], values: NDArray[np.floating], gamma: float, decay: float
-) -> NDArray[np.float64]:
-    """[J, T] advantages from ``rewards`` [J, T] and ``values`` [J, T + 1]."""
-    advantages = np.array(rewards + gamma * values[:, 1:] - values[:, :-1], np.float64)
-    for step in range(rewards.shape[1] - 2, -1, -1):
-        advantages[:, step] += gamma * decay * advantages[:, step + 1]
-    return advantages
+    returns: Tensor  # [J or M, T]
 
 
 def clipped_loss(log_ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:
@@ -54,17 +44,11 @@ def join(rollouts: Sequence[Rollout], config: TrainConfig, device: str) -> Sampl
     With ``per_rollout`` each rollout's are first brought to one scale, or busy networks would
     drown out quiet ones.
     """
-    estimates = []
-    for rollout in rollouts:
-        periods = rollout.interval / _DISCOUNT_PERIOD_S  # so values mean the same at any interval
-        rewards = rollout.rewards * config.reward_scale * periods
-        estimates.append(
-            gae(rewards, rollout.values, config.gamma**periods, config.gae_lambda**periods)
-        )
-    advantages = np.concatenate(estimates)
-    returns = advantages + np.concatenate([rollout.values[:, :-1] for rollout in rollouts])
+    estimates, targets = zip(*(estimate(rollout, config) for rollout in rollouts))
+    advantages, returns = np.concatenate(estimates), np.concatenate(targets)
     if config.per_rollout:
         advantages = np.concatenate([(a - a.mean()) / (a.std() + 1e-8) for a in estimates])
+        advantages = advantages.clip(-_OUTLIER, _OUTLIER)
     advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
     stored = [np.concatenate([getattr(r, name) for r in rollouts]) for name in Samples._fields[:5]]
     tensors = map(torch.from_numpy, (*stored, advantages, returns))

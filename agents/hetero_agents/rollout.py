@@ -13,13 +13,13 @@ from hetero_agents.model import Model
 from hetero_agents.policy import Policy
 from hetero_agents.rules import Anticipatory
 from hetero_agents.topology import Wiring
-from hetero_tsc import EnvConfig, Scenario, SignalEnv
+from hetero_tsc import Count, EnvConfig, Observation, Scenario, SignalEnv
 
 _FIRST_SEED = 1_000_000  # those below are left for evaluation
 _RULES: dict[str, Sequence[Any]] = {  # what `vary_rules` draws from, besides the interval
     "phases": ("permissive",) * 7 + ("native",) * 2 + ("protected",),
     "yellow": (None, None, None, 3.0, 3.0, 4.0, 5.0),
-    "all_red": (None, None, 0.0),
+    "all_red": (None, None, None, 0.0, 0.0, 3.0),
     "min_green": (5.0,) * 9 + (10.0,),
     "sensing": ("routes",) * 3 + ("lanes",),
 }
@@ -47,13 +47,15 @@ class Rollout:
     wiring: Wiring
     interval: float  # s
     delay: float  # s per vehicle
+    reward: float  # the env's, as a mean
+    by_movement: bool  # the rewards and values are the M movements', not the junctions'
     lane_groups: NDArray[np.float32]  # [L, T, F_L]
     movements: NDArray[np.float32]  # [M, T, F_M]
     masks: NDArray[np.int8]  # [sum of |P_j|, T]
     actions: NDArray[np.intp]  # [J, T]; the teacher's, when imitating
     log_probs: NDArray[np.float64]  # [J, T]
-    rewards: NDArray[np.float64]  # [J, T]
-    values: NDArray[np.float32]  # [J, T + 1]: a time limit is no end, so the critic goes on
+    rewards: NDArray[np.float64]  # [J or M, T]
+    values: NDArray[np.float32]  # [J or M, T + 1]: a time limit is no end to the critic
 
 
 def plan_episodes(
@@ -78,7 +80,7 @@ def plan_episodes(
 def _episode(
     scenario: Scenario, env: EnvConfig, config: TrainConfig, rng: np.random.Generator
 ) -> Episode:
-    intervals = (env.interval,) * 11 + (2.0,) * 5 + (1.0, 3.0, 5.0, 10.0)
+    intervals = (env.interval,) * 9 + (2.0,) * 6 + (1.0, 3.0, 5.0, 10.0, 10.0)
     rules: dict[str, Any] = _RULES | {"interval": intervals} if config.vary_rules else {}
     env = replace(
         env, **{name: values[int(rng.integers(len(values)))] for name, values in rules.items()}
@@ -108,7 +110,8 @@ def collect(job: Job) -> Rollout:
         teacher.reset(env.graph)
         observation, _ = env.reset(seed=job.episode.seed)
         scores, value = policy.infer(*(seen := policy.inputs(observation)))
-        steps, values = [], [value]
+        steps, values, earned = [], [value], 0.0
+        by_movement = job.model.config.by_movement
         for _ in range(job.horizon):
             logits = policy.incidence.logits(scores)
             action = label = policy.incidence.sample(logits, observation, rng)
@@ -117,11 +120,23 @@ def collect(job: Job) -> Rollout:
                 action = np.where(rng.random(len(label)) < 0.5, label, action)
             log_prob = policy.incidence.log_probs(logits, observation, label)
             mask = observation["action_mask"]
-            observation, _, _, _, info = env.step(action)
-            steps.append((*seen, mask, label, log_prob, info["rewards"]))
+            observation, reward, _, _, info = env.step(action)
+            rewards = _movement_rewards(env, observation, info) if by_movement else info["rewards"]
+            steps.append((*seen, mask, label, log_prob, rewards))
+            earned += reward / job.horizon
             scores, value = policy.infer(*(seen := policy.inputs(observation)))
             values.append(value)
         columns: list[Any] = [
             np.ascontiguousarray(np.stack(c, axis=1)) for c in (*zip(*steps), values)
         ]
-        return Rollout(policy.wiring, env.graph.interval, env.metrics().delay_s, *columns)
+        delay = env.metrics().delay_s
+        return Rollout(policy.wiring, env.graph.interval, delay, earned, by_movement, *columns)
+
+
+def _movement_rewards(env: SignalEnv, observation: Observation, info: dict[str, Any]) -> Any:
+    """[M]. Only the default reward can be taken apart; any other is shared out equally."""
+    if env.config.reward == "default":
+        # Time within the junction stands for what a vehicle that had to stop loses after the line.
+        counts = observation["counts"]
+        return -(info["time_lost"] + counts[:, Count.INSIDE] - counts[:, Count.INSIDE_HALTED])
+    return (info["rewards"] / np.bincount(env.graph.junction_of))[env.graph.junction_of]

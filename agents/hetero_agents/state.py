@@ -26,9 +26,10 @@ def first_state(
         Policy(given.model, given.features).reset(probe.graph)  # refuses other features
         return Checkpoint(given.model, given.features, progress)
     counts = len(Count) - FURTHER if env.features == "default" and module is None else 0
+    gated = config.gated and counts > 0
     model = ModelConfig(
         lane_features=spaces["lane_groups"].shape[1],
-        movement_features=spaces["movements"].shape[1] + counts,
+        movement_features=spaces["movements"].shape[1] + counts + gated,
         width=config.width,
         blocks=config.blocks,
         scores=1 if env.phases == "protected" and not config.vary_rules else 2,
@@ -36,6 +37,9 @@ def first_state(
         junction_mean=config.junction_mean,
         standardise=config.standardise,
         counts=counts,
+        gated=gated,
+        foe_mean=config.foe_mean,
+        by_movement=config.by_movement and env.reward == "default",
     )
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)

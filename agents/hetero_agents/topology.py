@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hetero_agents.segments import segment_sum
-from hetero_tsc import ControlGraph
+from hetero_tsc import ControlGraph, Junction
 
 Indices = NDArray[np.intp]
 
@@ -25,6 +25,7 @@ class Wiring:
     junction: Indices  # [M]
     connectors: Indices  # [2, C] from, to
     weights: NDArray[np.float64]  # [C]
+    foes: Indices  # [2, K] movements whose ways cross or merge, in both orders
     incidences: tuple[NDArray[np.int8], ...]  # per junction, [P, 2M]
 
     @classmethod
@@ -45,8 +46,17 @@ class Wiring:
             graph.junction_of,
             row[ends[:, is_used]],
             np.array([connector.weight for connector in graph.connectors])[is_used],
+            np.concatenate([_foes(graph, junction) for junction in graph.junctions], axis=1),
             tuple(junction.incidence for junction in graph.junctions),
         )
+
+
+def _foes(graph: ControlGraph, junction: Junction) -> Indices:
+    row_of = {link: m for m in junction.movements for link in graph.movements[m].links}
+    rows = np.array([row_of[link] for link in junction.light.links])
+    member = rows == np.array(junction.movements)[:, None]
+    foes = (member @ junction.light.foes @ member.T) & ~np.eye(len(member), dtype=bool)
+    return np.add(foes.nonzero(), junction.movements.start, dtype=np.intp)
 
 
 class Relation:
@@ -75,6 +85,7 @@ class Topology:
 
     def __init__(self, wirings: Sequence[Wiring], device: str = "cpu") -> None:
         groups = np.cumsum([0] + [len(wiring.kept) for wiring in wirings])
+        movements = np.cumsum([0] + [len(wiring.source) for wiring in wirings])
         junctions = np.cumsum([0] + [len(wiring.incidences) for wiring in wirings])
 
         def joined(name: str, offsets: Indices) -> Tensor:
@@ -87,6 +98,8 @@ class Topology:
         self.upstream, downstream = joined("connectors", groups)
         weights = joined("weights", 0 * groups).float()
         self.connector = Relation(downstream, int(groups[-1]), weights)
+        self.foe, opposed = joined("foes", movements)
+        self.conflict = Relation(opposed, int(movements[-1]))
 
 
 class Buckets:

@@ -127,14 +127,14 @@ class _Training:
         rate = config.learning_rate * (1 - self._progress() * (1 - config.final_rate))
         self.optimiser.param_groups[0]["lr"] = rate = rate * (_FINE_RATE if config.init else 1)
         losses = update(self.state.model, self.optimiser, rollouts, config, imitate, rng)
-        rewards = np.concatenate([rollout.rewards for rollout in rollouts])
+        sizes = [rollout.actions.size for rollout in rollouts]
         done["iteration"] += 1
-        done["samples"] += rewards.size
+        done["samples"] += sum(sizes)
         return {
             "iteration": done["iteration"],
             "samples": done["samples"],
-            "samples_per_s": rewards.size / (time.monotonic() - began),
-            "reward": float(rewards.mean()),
+            "samples_per_s": sum(sizes) / (time.monotonic() - began),
+            "reward": float(np.average([rollout.reward for rollout in rollouts], weights=sizes)),
             "delay_s": float(np.mean([rollout.delay for rollout in rollouts])),
             "learning_rate": rate,
             "lost_rollouts": len(episodes) - len(rollouts),

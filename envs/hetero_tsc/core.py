@@ -11,9 +11,10 @@ from hetero_tsc.config import EnvConfig, unknown
 from hetero_tsc.features import default_features
 from hetero_tsc.geometry import Points, poses
 from hetero_tsc.graph import ControlGraph, Indices, millis
+from hetero_tsc.means import Means
 from hetero_tsc.metrics import Metrics
 from hetero_tsc.paper import paper_features, paper_reward
-from hetero_tsc.reward import default_reward
+from hetero_tsc.reward import default_reward, time_lost
 from hetero_tsc.scenarios.scenario import Scenario
 from hetero_tsc.sensor import Sensor
 from hetero_tsc.signals import Signals
@@ -31,6 +32,7 @@ class Step(NamedTuple):
     counts: Floats  # [M, len(Count)]
     action_mask: NDArray[np.int8]  # [sum of |P_j|]
     rewards: NDArray[np.float64]  # [J]
+    time_lost: NDArray[np.float64]  # [M] s/s
     time: float  # s on SUMO's clock
     is_last: bool
 
@@ -70,6 +72,7 @@ class Core:
 
     def bind(self, simulation: Running, take_over: bool = False) -> None:
         self._sensor.reset(simulation.sumo)
+        self._means = Means(len(self._graph.movements))
         self.signals.reset(simulation, take_over)
 
     def reset(self, seed: int, records: Records) -> Step:
@@ -90,6 +93,8 @@ class Core:
     def observe(self, elapsed: float, time: float = 0.0, is_last: bool = False) -> Step:
         traffic = self._sensor.read(elapsed)
         mask = self.signals.observe(traffic)
+        self._means.update(traffic.counts.T, elapsed)
+        traffic.time_lost = lost = time_lost(traffic)
         lane_groups, movements = self._features(traffic)
         rewards = self._reward(traffic)
         if self._is_custom:
@@ -97,7 +102,7 @@ class Core:
             lane_groups = _checked("LaneGroup features", lane_groups, len(graph.lane_groups), 2)
             movements = _checked("Movement features", movements, len(graph.movements), 2)
             rewards = _checked("rewards", rewards, len(graph.junctions), 1).astype(np.float64)
-        return Step(lane_groups, movements, traffic.counts, mask, rewards, time, is_last)
+        return Step(lane_groups, movements, traffic.counts, mask, rewards, lost, time, is_last)
 
     def scene(self) -> tuple[Points, list[str]]:
         """What a picture shows: everyone's pose, and each junction's state."""

@@ -20,6 +20,7 @@ class SignalEnv(gym.Env[Observation, Any]):
 
     The action is ``MultiDiscrete``, a phase for each of ``graph.junctions``, and `action_mask`
     joins their masks in that order. The reward is the mean of ``info["rewards"]``, the junctions'.
+    ``info["time_lost"]`` [M] is what the default reward is made of, under any reward.
     """
 
     metadata = METADATA
@@ -41,7 +42,7 @@ class SignalEnv(gym.Env[Observation, Any]):
         super().reset(seed=None if seed is None else int(seed))
         seed = int(self.np_random.integers(2**31) if seed is None else seed)
         step = self._driver.reset(seed)
-        return _observation(step), {"rewards": np.zeros_like(step.rewards), "time": step.time}
+        return _observation(step), _info(step) | {"rewards": np.zeros_like(step.rewards)}
 
     def send(self, action: Any) -> None:
         """Let an env in a worker begin on ``action``; the next ``step`` collects the result."""
@@ -50,8 +51,7 @@ class SignalEnv(gym.Env[Observation, Any]):
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         step = self._driver.step(action)
         rewards = step.rewards.tolist()
-        info = {"rewards": step.rewards, "time": step.time}
-        return _observation(step), sum(rewards) / len(rewards), False, step.is_last, info
+        return _observation(step), sum(rewards) / len(rewards), False, step.is_last, _info(step)
 
     def render(self) -> Any:
         return self._driver.render()
@@ -62,6 +62,10 @@ class SignalEnv(gym.Env[Observation, Any]):
 
     def close(self) -> None:
         self._driver.close()
+
+
+def _info(step: Step) -> dict[str, Any]:
+    return {"rewards": step.rewards, "time_lost": step.time_lost, "time": step.time}
 
 
 def _observation(step: Step) -> Observation:

@@ -19,8 +19,15 @@ _HALTED = len(_ARRIVALS) + 1  # a vehicle's class, after: arrives within each of
 _CLASSES = _HALTED + 1
 _COMING_M = np.array([70.0, RANGE_M])
 # Plain ints index arrays several times faster than the enum's members.
-_SPEED, _NEAREST, _COMING, _BUSES = map(
-    int, (Count.SPEED_15, Count.NEAREST, Count.COMING_MOVING_70, Count.BUSES_HALTED)
+_SPEED, _NEAREST, _COMING, _BUSES, _BEYOND = map(
+    int,
+    (
+        Count.SPEED_15,
+        Count.NEAREST,
+        Count.COMING_MOVING_70,
+        Count.BUSES_HALTED,
+        Count.HALTED_BEYOND,
+    ),
 )
 
 
@@ -32,6 +39,7 @@ def _sums() -> Floats:
         sums[[Count.MOVING, Count.MOVING_15 + band], band, :_HALTED] = 1
         for classes, count in enumerate(_ARRIVALS.values(), 1):
             sums[count, band, :classes] = 1
+    sums[Count.HALTED_BEYOND, -1, _HALTED] = sums[Count.MOVING_BEYOND, -1, :_HALTED] = 1
     return sums.reshape(len(Count), -1)
 
 
@@ -66,7 +74,7 @@ def tally(
     if len(buses := is_bus[vehicle].nonzero()[0]):
         shares = None if share is None else share[buses]
         cells = _by_movement(cell[buses], shares, _SLOTS * _CLASSES, movements)
-        counts[_BUSES:] = _BUS_SUMS.dot(cells)
+        counts[_BUSES:_BEYOND] = _BUS_SUMS.dot(cells)
 
     vehicle, movement, distance, share = beyond
     slot = (movement * 3 + _COMING_M.searchsorted(distance)) * 2 + halted[vehicle]

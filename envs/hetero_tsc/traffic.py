@@ -1,7 +1,7 @@
 """What feature and reward functions are given at each decision."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple, TypeVar
 
@@ -76,6 +76,13 @@ class Count(IntEnum):
     BUSES_HALTED = 39  # the buses and trams among HALTED, MOVING and ARRIVING_10
     BUSES_MOVING = 40
     BUSES_ARRIVING_10 = 41
+    HALTED_BEYOND = 42  # more than 200 m off; they are not among HALTED and MOVING
+    MOVING_BEYOND = 43
+    MEAN_HALTED = 44  # running means of those counts, over about the last two minutes
+    MEAN_MOVING = 45
+    MEAN_SPEED_35 = 46
+    MEAN_PROTECTED = 47
+    MEAN_YIELDING = 48
 
 
 class Sight(NamedTuple):
@@ -107,6 +114,7 @@ class Traffic:
     distance: NDArray[np.float64]  # [V] m to its next light
     is_bus: NDArray[np.bool_]  # [V] or a tram
     sight: Sight  # what `counts` takes `movement` and `distance` to be
+    time_lost: NDArray[np.float64] = field(init=False)  # [M] s/s, as the default reward counts it
 
     def once(self, build: Callable[[ControlGraph], T]) -> T:
         """``build(graph)``, computed once per episode."""

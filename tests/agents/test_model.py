@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hetero_agents.model import ModelConfig, MovementGNN
 from hetero_agents.topology import Buckets, Topology, Wiring
 
 PAPER = ModelConfig(29, 4, scores=1, residual=False, junction_mean=False)
+OURS = ModelConfig(foe_mean=True, by_movement=True, gated=True)
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +41,13 @@ def dense(model, graph, x_l, x_m):
     connectors = torch.zeros(groups, groups)
     for connector in graph.connectors:
         connectors[connector.target, connector.source] = connector.weight
+    foes = torch.zeros(len(x_m), len(x_m))
+    for junction in graph.junctions:
+        for a, b in permutations(junction.movements, 2):
+            links = (
+                [junction.light.links.index(x) for x in graph.movements[m].links] for m in (a, b)
+            )
+            foes[a, b] = float(junction.light.foes[np.ix_(*links)].any())
 
     def mean(adjacency, values):
         return adjacency @ values / (adjacency > 0).sum(1, keepdim=True).clamp(min=1)
@@ -49,15 +58,18 @@ def dense(model, graph, x_l, x_m):
         w = block.messages
         parts = [h_m, leaves @ w[0](h_l), enters @ w[1](h_l)]
         parts += [member @ mean(member.T, h_m)] * model.config.junction_mean
+        parts += [mean(foes, block.to_foes(h_m).relu())] if model.config.foe_mean else []
         update = block.update_movements(torch.cat(parts, 1)).relu()
         h_m = block.norms[0](h_m + update) if model.config.residual else update
         inward = mean(leaves.T, w[2](h_m)) + mean(connectors, w[4](h_l))
         update = block.update_lanes(torch.cat([h_l, inward, mean(enters.T, w[3](h_m))], 1)).relu()
         h_l = block.norms[1](h_l + update) if model.config.residual else update
-    return model.score(model.actor(h_m)), model.value(model.critic(mean(member.T, h_m)))[:, 0]
+    scores = model.score(model.actor(h_m)) * (x_m[:, -1:] if model.config.gated else 1)
+    valued = h_m if model.config.by_movement else mean(member.T, h_m)
+    return scores, model.value(model.critic(valued))[:, 0]
 
 
-@pytest.mark.parametrize("config", [PAPER, ModelConfig(), ModelConfig(blocks=3, width=16)])
+@pytest.mark.parametrize("config", [PAPER, OURS, ModelConfig(), replace(OURS, blocks=3, width=6)])
 def test_the_model_matches_the_dense_formulas(graph, config):
     model, *inputs = random_inputs(graph, config)
     assert len(Wiring.of(graph, 1).kept) < len(graph.lane_groups)
@@ -87,8 +99,8 @@ def test_the_order_of_nodes_does_not_matter(graph):
 
 def test_joined_graphs_do_not_mix(graph, grid):
     other = hetero_tsc.control_graph(grid, hetero_tsc.EnvConfig())
-    model, *first = random_inputs(graph, ModelConfig())
-    _, *second = random_inputs(other, ModelConfig())
+    model, *first = random_inputs(graph, OURS)
+    _, *second = random_inputs(other, OURS)
     wirings = Wiring.of(graph, 1), Wiring.of(other, 1)
     x_l = torch.cat([first[0][wirings[0].kept], second[0][wirings[1].kept]])
     scores, _ = model(Topology(wirings), x_l[:, None], torch.cat([first[1], second[1]])[:, None])

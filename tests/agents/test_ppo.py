@@ -8,16 +8,10 @@ import torch
 
 from hetero_agents import TrainConfig, ppo
 from hetero_agents.model import ModelConfig, MovementGNN
-from hetero_agents.ppo import Samples, clipped_loss, gae, join, losses, update
-from hetero_agents.rollout import Job, collect, plan_episodes
+from hetero_agents.ppo import Samples, clipped_loss, join, losses, update
+from hetero_agents.rollout import Episode, Job, collect, plan_episodes
 from hetero_agents.topology import Buckets, Topology
 from hetero_tsc import EnvConfig, load_scenario
-
-
-def test_gae_by_hand():
-    # δ = (1 + 0.5·2 − 1, 2 + 0.5·4 − 2) = (1, 2), and the last value is bootstrapped.
-    rewards, values = np.array([[1.0, 2.0], [0.0, 0.0]]), np.array([[1.0, 2.0, 4.0], [0, 0, 8]])
-    assert gae(rewards, values, 0.5, 0.5).tolist() == [[1.5, 2.0], [1.0, 4.0]]
 
 
 def test_the_clipped_loss_by_hand():
@@ -64,13 +58,22 @@ def test_networks_give_equally_many_samples_as_in_the_paper():
     assert all(0.6 <= episode.config.demand_scale <= 0.8 for episode in episodes)
 
 
-@pytest.fixture(scope="module")
-def experience(grid):
+@pytest.fixture(scope="module", params=[False, True], ids=["by junction", "by movement"])
+def experience(grid, request):
     torch.manual_seed(0)
-    model, config = MovementGNN(ModelConfig()), TrainConfig(horizon=30, batch=300, vary_rules=True)
+    model = MovementGNN(ModelConfig(by_movement=request.param, foe_mean=request.param))
+    config = TrainConfig(horizon=30, batch=300, vary_rules=True)
     scenarios = [grid, load_scenario("random:1")]
     episodes = plan_episodes(scenarios, EnvConfig(), config, np.random.default_rng(0))
     return model, config, [collect(Job(e, model, 30, False)) for e in episodes]
+
+
+def test_a_critic_of_movements_learns_a_users_reward_in_equal_shares(grid):
+    env = EnvConfig(reward=lambda traffic: np.arange(5.0), duration=10)
+    model = MovementGNN(ModelConfig(by_movement=True))
+    rollout = collect(Job(Episode(grid, env, 0), model, 2, False))
+    assert np.bincount(rollout.wiring.junction, rollout.rewards[:, 0]) == pytest.approx(range(5))
+    assert rollout.reward == 2
 
 
 def test_the_learner_sees_the_probabilities_that_the_workers_drew_from(experience):

@@ -1,4 +1,4 @@
-"""What version 0.1.0 wrote, in tests/stored, opens whole."""
+"""What versions 0.1.0 and 0.2.0 wrote, in tests/stored, opens whole."""
 
 import json
 import shutil
@@ -13,17 +13,20 @@ STORED = ROOT / "tests" / "stored"
 COMMAND = "train", "grid:2x3", "--width", 4, "--blocks", 1, "--batch", 640, "--imitation", 1
 
 
-def test_a_policy_of_format_1_controls_as_it_did():
-    (then,) = json.loads((STORED / "results-1.json").read_text())
-    _, metrics = run("grid:2x3", load_policy(STORED / "run-1"), interval=5, duration=300)
+@pytest.mark.parametrize(("version", "interval"), [(1, 5), (2, 2)])
+def test_a_policy_controls_as_it_did(version, interval):
+    (then,) = json.loads((STORED / f"results-{version}.json").read_text())
+    policy = load_policy(STORED / f"run-{version}")
+    _, metrics = run("grid:2x3", policy, interval=interval, duration=300)
     assert metrics.delay_s == pytest.approx(then["delay_s"])
 
 
-def test_a_run_of_format_1_carries_on_by_its_own_command(tmp_path):
-    out = shutil.copytree(STORED / "run-1", tmp_path / "run")
+@pytest.mark.parametrize(("version", "interval", "samples"), [(1, 5, 640), (2, 2, 600)])
+def test_a_run_carries_on_by_its_own_command(tmp_path, version, interval, samples):
+    out = shutil.copytree(STORED / f"run-{version}", tmp_path / "run")
     for iterations in 3, 4:
         done = cli(*COMMAND, "--out", out, "--iterations", iterations, "--workers", 1)
         assert done.returncode == 0, done.stderr
     training = load_checkpoint(out).training
-    assert (training["settings"]["interval"], training["samples"]) == (5, 4 * 640)
+    assert (training["settings"]["interval"], training["samples"]) == (interval, 4 * samples)
     assert len((out / "curves.csv").read_text().splitlines()) == 5

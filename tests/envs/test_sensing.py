@@ -23,7 +23,10 @@ def slow_counts(traffic):
         for row, movement in enumerate(graph.movements):
             for number, (light, signal, distance) in enumerate(lights):
                 signals = [link.signal for link in movement.links]
-                if graph.ids[movement.junction] != light or signal not in signals or distance > 200:
+                if graph.ids[movement.junction] != light or signal not in signals:
+                    continue
+                if distance > 200:
+                    counts[row, Count[f"{state}_BEYOND"]] += not number
                     continue
                 if number:
                     counts[row, Count[f"COMING_{state}_{70 if distance <= 70 else 200}"]] += 1
@@ -49,7 +52,8 @@ def slow_counts(traffic):
 
 def test_counts_match_a_vehicle_by_vehicle_tally(grid):
     seen = np.zeros(len(Count))
-    of_traffic = {*range(Count.PROTECTED), *range(Count.ARRIVING_2, len(Count))} - {Count.PENDING}
+    of_traffic = {*range(Count.PROTECTED), *range(Count.ARRIVING_2, Count.MEAN_HALTED)}
+    of_traffic.remove(Count.PENDING)
 
     def check(traffic):
         expected = slow_counts(traffic)
@@ -132,6 +136,36 @@ def test_the_reward_by_hand(crossroads, tmp_path):
     env.reset(seed=0)
     before, _, after = (env.step({"A0": 0})[1]["A0"] for _ in range(3))
     assert before == pytest.approx(-np.log1p(3 * 0.5 / 3)) and after == 0
+
+
+def test_a_queue_out_of_range_counts_apart_and_loses_time_all_the_same(tmp_path):
+    options = "--grid.number", 1, "--grid.attach-length", 400, "--tls.set", "A0"
+    net = netgenerate(tmp_path / "n.net.xml", "--grid", *options)
+    trip = (
+        '<trip id="{0}" depart="0" departPos="{0}" departSpeed="0" from="left0A0" to="A0right0"/>'
+    )
+    routes = write_routes(tmp_path / "r.xml", *map(trip.format, (390, 50)))
+    with hetero_tsc.SignalEnv(net, routes, phases="native", interval=1) as env:
+        env.reset(seed=0)
+        observation, *_, info = env.step([0])
+    counts = observation["counts"].sum(axis=0)
+    assert counts[[Count.HALTED, Count.HALTED_BEYOND, Count.MOVING_BEYOND]].tolist() == [1, 1, 0]
+    assert info["time_lost"].sum() == pytest.approx(2 + 1 / 60)
+
+
+def test_the_means_are_plain_at_first_then_forget_and_start_anew_at_a_reset(grid):
+    names = "HALTED", "MOVING", "SPEED_35", "PROTECTED", "YIELDING"
+    sources, means = [Count[name] for name in names], [Count[f"MEAN_{name}"] for name in names]
+    with hetero_tsc.SignalEnv(grid, interval=10) as env:
+        for seed in 0, 1:
+            env.reset(seed=seed)
+            seen = np.array([env.step([n // 3 % 2] * 5)[0]["counts"] for n in range(13)])
+            plain = seen[:12, :, sources].mean(axis=0)
+            assert (
+                seen[11][:, means] == pytest.approx(plain, abs=1e-4) and plain.any(axis=0)[:4].all()
+            )
+            later = plain + (seen[12][:, sources] - plain) * 10 / 120
+            assert seen[12][:, means] == pytest.approx(later, abs=1e-4)
 
 
 def test_a_shared_signal_is_told_apart_by_route(crossroads, tmp_path):
