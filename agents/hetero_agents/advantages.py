@@ -5,11 +5,9 @@ from numpy.typing import NDArray
 
 from hetero_agents.config import TrainConfig
 from hetero_agents.rollout import Rollout
-from hetero_agents.topology import Indices, Wiring
 
 Series = NDArray[np.floating]  # [nodes, time]
 _DISCOUNT_PERIOD_S = 5.0
-_NEIGHBOURS = 0.5  # how much a junction minds the movements just before and after its own
 
 
 def gae(rewards: Series, values: Series, gamma: float, decay: float) -> NDArray[np.float64]:
@@ -40,25 +38,7 @@ def _by_movement(rollout: Rollout, gamma: float, decay: float) -> tuple[Series, 
     spread = np.sqrt(1 + np.abs(latest))
     values = latest + spread * rollout.values
     own = gae((1 - gamma) * rollout.rewards, values, gamma, decay)
-    wiring, junctions = rollout.wiring, len(rollout.actions)
-    advantages = _sums(own, wiring.junction, junctions) + _NEIGHBOURS * _next_door(own, wiring)
-    busy = _sums(np.abs(values[:, :-1]), wiring.junction, junctions)
-    return advantages / np.sqrt(2 + busy), rollout.values[:, :-1] + own / spread[:, :-1]
-
-
-def _next_door(values: Series, wiring: Wiring) -> Series:
-    """[J, T]: sums over other junctions' movements that feed a junction's own, or follow them."""
-    junctions = len(wiring.incidences)
-    total = np.zeros((junctions, values.shape[1]))
-    for ours, theirs in (wiring.source, wiring.target), (wiring.target, wiring.source):
-        owner = np.full(len(wiring.kept), -1)
-        owner[ours] = wiring.junction
-        is_other = (owner[theirs] >= 0) & (owner[theirs] != wiring.junction)
-        total += _sums(values[is_other], owner[theirs[is_other]], junctions)
-    return total
-
-
-def _sums(values: Series, index: Indices, size: int) -> Series:
-    total = np.zeros((size, values.shape[1]))
-    np.add.at(total, index, values)
-    return total
+    starts = rollout.wiring.junction.searchsorted(np.arange(len(rollout.actions)))
+    busy = np.add.reduceat(np.abs(values[:, :-1]), starts)
+    advantages = np.add.reduceat(own, starts) / np.sqrt(2 + busy)
+    return advantages, rollout.values[:, :-1] + own / spread[:, :-1]

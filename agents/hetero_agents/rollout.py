@@ -13,7 +13,7 @@ from hetero_agents.model import Model
 from hetero_agents.policy import Policy
 from hetero_agents.rules import Anticipatory
 from hetero_agents.topology import Wiring
-from hetero_tsc import Count, EnvConfig, Observation, Scenario, SignalEnv
+from hetero_tsc import EnvConfig, Scenario, SignalEnv
 
 _FIRST_SEED = 1_000_000  # those below are left for evaluation
 _RULES: dict[str, Sequence[Any]] = {  # what `vary_rules` draws from, besides the interval
@@ -121,7 +121,7 @@ def collect(job: Job) -> Rollout:
             log_prob = policy.incidence.log_probs(logits, observation, label)
             mask = observation["action_mask"]
             observation, reward, _, _, info = env.step(action)
-            rewards = _movement_rewards(env, observation, info) if by_movement else info["rewards"]
+            rewards = _movement_rewards(env, info) if by_movement else info["rewards"]
             steps.append((*seen, mask, label, log_prob, rewards))
             earned += reward / job.horizon
             scores, value = policy.infer(*(seen := policy.inputs(observation)))
@@ -133,10 +133,8 @@ def collect(job: Job) -> Rollout:
         return Rollout(policy.wiring, env.graph.interval, delay, earned, by_movement, *columns)
 
 
-def _movement_rewards(env: SignalEnv, observation: Observation, info: dict[str, Any]) -> Any:
+def _movement_rewards(env: SignalEnv, info: dict[str, Any]) -> Any:
     """[M]. Only the default reward can be taken apart; any other is shared out equally."""
     if env.config.reward == "default":
-        # Time within the junction stands for what a vehicle that had to stop loses after the line.
-        counts = observation["counts"]
-        return -(info["time_lost"] + counts[:, Count.INSIDE] - counts[:, Count.INSIDE_HALTED])
+        return -info["time_lost"]
     return (info["rewards"] / np.bincount(env.graph.junction_of))[env.graph.junction_of]

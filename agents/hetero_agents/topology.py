@@ -56,7 +56,7 @@ def _foes(graph: ControlGraph, junction: Junction) -> Indices:
     rows = np.array([row_of[link] for link in junction.light.links])
     member = rows == np.array(junction.movements)[:, None]
     foes = (member @ junction.light.foes @ member.T) & ~np.eye(len(member), dtype=bool)
-    return np.add(foes.nonzero(), junction.movements.start, dtype=np.intp)
+    return np.array(np.add(foes.nonzero(), junction.movements.start), np.intp)
 
 
 class Relation:

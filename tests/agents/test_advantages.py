@@ -6,14 +6,7 @@ import pytest
 from hetero_agents import TrainConfig
 from hetero_agents.advantages import estimate, gae
 
-# Two junctions in a row. Movements 0 and 1 are the first's; 1 feeds movement 2, the second's.
-WIRING = SimpleNamespace(
-    kept=range(5),
-    source=np.array([0, 0, 2]),
-    target=np.array([1, 2, 3]),
-    junction=np.array([0, 0, 1]),
-    incidences=[None] * 2,
-)
+WIRING = SimpleNamespace(junction=np.array([0, 0, 1]))
 
 
 def by_movement(rewards, values):
@@ -35,10 +28,10 @@ def test_gae_by_hand():
     assert gae(rewards, values, 0.5, 0.5).tolist() == [[1.5, 2.0], [1.0, 4.0]]
 
 
-def test_a_junction_sums_its_movements_and_half_of_those_next_door():
+def test_a_junction_sums_its_movements():
     advantages, targets = by_movement([[-1], [-2], [-8]], np.zeros((3, 2)))
     assert targets.ravel().tolist() == [-1, -2, -8]
-    assert advantages.ravel() == pytest.approx(np.array([-3 - 8 / 2, -8 - 2 / 2]) / np.sqrt(2))
+    assert advantages.ravel() == pytest.approx(np.array([-3, -8]) / np.sqrt(2))
 
 
 def test_a_car_off_a_long_queue_earns_its_credit_though_the_critic_sees_no_change():
