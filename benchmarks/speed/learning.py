@@ -103,7 +103,7 @@ def costs() -> Iterator[Row]:
         timed(lambda: update(model, optimiser, rollouts, config, False, rng)) for _ in range(3)
     )
     packing = min(timed(lambda: [shipper.pack(collect, job) for job in jobs]) for _ in range(3))
-    samples = sum(rollout.rewards.size for rollout in rollouts)
+    samples = sum(rollout.actions.size for rollout in rollouts)
     size = len(pickle.dumps(rollouts)) / samples
     yield "a worker, per decision", f"{1e6 * collecting / samples:.0f} µs", ""
     yield "the learner, per decision", f"{1e6 * updating / samples:.0f} µs", ""
