@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import hetero_tsc
-from helpers import run
+from helpers import netgenerate, run, write_routes
 from hetero_agents import (
     AdvancedMaxPressure,
     Agent,
@@ -105,6 +105,21 @@ def test_the_ranking_on_a_grid_that_the_policy_was_not_trained_on():
         run(scenario, agent, duration=600, demand_scale=0.7)[1].delay_s for agent in agents
     )
     assert max(policy, rule) < pressure < min(blind)
+
+
+def test_the_policy_serves_a_lone_car_at_a_light_with_many_movements(tmp_path):
+    net = netgenerate(
+        tmp_path / "joined.net.xml",
+        *("--grid", "--grid.number", 2, "--grid.length", 40, "--grid.attach-length", 80, "-L", 2),
+        *("--tls.set", "A0,A1,B0,B1", "--tls.join", "--tls.join-dist", 60, "--no-turnarounds"),
+    )
+    ways = ("left0A0", "A0bottom0"), ("bottom0A0", "A0left0"), ("top1B1", "B1right1")
+    trips = (
+        f'<trip id="{n}" depart="{60 * n}" from="{a}" to="{b}"/>' for n, (a, b) in enumerate(ways)
+    )
+    routes = write_routes(tmp_path / "r.xml", *trips)
+    graph, metrics = run(net, load_policy(), routes=routes, duration=180)
+    assert len(graph.movements) == 48 and metrics.completion == 1 and metrics.longest_red_s < 10
 
 
 def test_the_papers_baselines_count_whole_edges_and_decide_every_10_s(crossroads):
