@@ -82,8 +82,7 @@ class Block(nn.Module):
         total += graph.source.gather(_then(w_1, inward, h_l))
         total += graph.target.gather(_then(w_2, outward, h_l))
         if self.to_foes:
-            messages = self.to_foes(h_m).relu_().index_select(0, graph.foe)
-            total += linear(graph.conflict.mean(messages), around.pop())
+            total += linear(graph.foe_mean(self.to_foes(h_m).relu_()), around.pop())
         if around:
             total += graph.junction.gather(linear(graph.junction.mean(h_m), around[0]))
         return self._next(h_m, total, 0)
@@ -127,11 +126,23 @@ class MovementGNN(nn.Module):
         self.encode_movements = nn.Linear(config.movement_features + 2 * width, width)
         self.blocks = nn.ModuleList(Block(config) for _ in range(config.blocks))
         self.actor = nn.Sequential(nn.Linear(width, width), nn.ReLU(inplace=True))
-        self.critic = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.ReLU())
+        self.critic = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.ReLU(True))
         self.score, self.value = nn.Linear(width, config.scores), nn.Linear(width, 1)
 
     def forward(self, graph: Topology, x_l: Tensor, x_m: Tensor) -> tuple[Tensor, Tensor]:
-        gate = x_m[..., -1:]
+        h_m = self._encode(graph, x_l, x_m)
+        valued = h_m if self.config.by_movement else graph.junction.mean(h_m)
+        return self._score(h_m, x_m), _head(self.value, self.critic(valued)).squeeze(-1)
+
+    def scores(self, graph: Topology, x_l: Tensor, x_m: Tensor) -> Tensor:
+        """A decision needs no critic."""
+        return self._score(self._encode(graph, x_l, x_m), x_m)
+
+    def _score(self, h_m: Tensor, x_m: Tensor) -> Tensor:
+        scores = _head(self.score, self.actor(h_m))
+        return scores * x_m[..., -1:] if self.config.gated else scores
+
+    def _encode(self, graph: Topology, x_l: Tensor, x_m: Tensor) -> Tensor:
         if self.config.standardise:
             x_l, x_m = self.scale_lanes(x_l), self.scale_movements(x_m)
         sizes = [self.config.movement_features, self.config.width, self.config.width]
@@ -146,11 +157,12 @@ class MovementGNN(nn.Module):
             h_m = block.movements(graph, h_l, h_m)
             if number < len(self.blocks):
                 h_l = block.lanes(graph, h_l, h_m)
-        valued = h_m if self.config.by_movement else graph.junction.mean(h_m)
-        hidden, pooled = self.actor(h_m), self.critic(valued)
-        with torch.autocast(h_m.device.type, enabled=False):  # sums of scores need the precision
-            scores, values = self.score(hidden.float()), self.value(pooled.float()).squeeze(-1)
-        return scores * gate if self.config.gated else scores, values
+        return h_m
+
+
+def _head(layer: nn.Linear, hidden: Tensor) -> Tensor:
+    with torch.autocast(hidden.device.type, enabled=False):  # sums of scores need the precision
+        return linear(hidden.float(), layer.weight, layer.bias)
 
 
 class UsersModel(nn.Module):
@@ -165,13 +177,16 @@ class UsersModel(nn.Module):
         self.reach = None  # it may look anywhere
 
     def forward(self, graph: Topology, x_l: Tensor, x_m: Tensor) -> tuple[Tensor, Tensor]:
+        return self.scores(graph, x_l, x_m), self.critic(graph, x_l, x_m)[1]
+
+    def scores(self, graph: Topology, x_l: Tensor, x_m: Tensor) -> Tensor:
         with torch.autocast(x_m.device.type, enabled=False):
-            scores = self.actor(graph, x_l, x_m)
+            scores: Tensor = self.actor(graph, x_l, x_m)
         if scores.shape not in ((*x_m.shape[:2], 1), (*x_m.shape[:2], 2)):
             raise InputError(
                 f"a module must return [M, B, 1 or 2] scores, not {list(scores.shape)}"
             )
-        return scores, self.critic(graph, x_l, x_m)[1]
+        return scores
 
 
 Model = MovementGNN | UsersModel

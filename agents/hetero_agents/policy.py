@@ -64,22 +64,24 @@ class Policy(JointAgent):
             raise InputError(f"this policy was trained on {trained} features, but is given {given}")
         return x_l, x_m
 
-    def evaluate(self, observation: Observation) -> tuple[Floats, Floats]:
-        """The movements' scores [M, 1 or 2] and the critic's values, [J or M]."""
-        return self.infer(*self.inputs(observation))
-
     def infer(self, x_l: Floats, x_m: Floats) -> tuple[Floats, Floats]:
+        """The movements' scores [M, 1 or 2] and the critic's values, [J or M]."""
         with torch.inference_mode():
-            inputs = torch.from_numpy(x_l[:, None]), torch.from_numpy(x_m[:, None])
-            scores, values = self.model(self._topology, *inputs)
+            scores, values = self.model(self._topology, *_snapshot(x_l, x_m))
         return scores.numpy()[:, 0], values.numpy()[:, 0]
 
     def choose(self, observation: Observation) -> Actions:
-        self.scores = self.evaluate(observation)[0]  # of the last decision
+        with torch.inference_mode():
+            scores = self.model.scores(self._topology, *_snapshot(*self.inputs(observation)))
+        self.scores = scores.numpy()[:, 0]  # of the last decision
         logits = self.incidence.logits(self.scores)
         if self.sample:
             return self.incidence.sample(logits, observation, self._rng)
         return self.incidence.greedy(logits, observation)
+
+
+def _snapshot(*arrays: Floats) -> list[torch.Tensor]:
+    return [torch.from_numpy(array[:, None]) for array in arrays]
 
 
 def load_policy(

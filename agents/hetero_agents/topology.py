@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from hetero_agents.segments import segment_sum
 from hetero_tsc import ControlGraph, Junction
@@ -25,7 +26,7 @@ class Wiring:
     junction: Indices  # [M]
     connectors: Indices  # [2, C] from, to
     weights: NDArray[np.float64]  # [C]
-    foes: Indices  # [2, K] movements whose ways cross or merge, in both orders
+    foes: Indices  # [2, K] movements whose ways cross or merge, in both orders, sorted
     incidences: tuple[NDArray[np.int8], ...]  # per junction, [P, 2M]
 
     @classmethod
@@ -98,8 +99,12 @@ class Topology:
         self.upstream, downstream = joined("connectors", groups)
         weights = joined("weights", 0 * groups).float()
         self.connector = Relation(downstream, int(groups[-1]), weights)
-        self.foe, opposed = joined("foes", movements)
-        self.conflict = Relation(opposed, int(movements[-1]))
+        opposed, self._foes = joined("foes", movements)
+        self._first_foes = torch.searchsorted(opposed, torch.arange(movements[-1], device=device))
+
+    def foe_mean(self, values: Tensor) -> Tensor:
+        """[M, B, F] to the same. Fused, since a row for each pair of foes would be many."""
+        return embedding_bag(self._foes, values.flatten(1), self._first_foes).view_as(values)
 
 
 class Buckets:
