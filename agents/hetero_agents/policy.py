@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from hetero_agents.agent import Actions, JointAgent
 from hetero_agents.checkpoint import load_checkpoint
+from hetero_agents.heap import Heap
 from hetero_agents.incidence import Incidence
 from hetero_agents.model import Model
 from hetero_agents.topology import Topology, Wiring
@@ -44,9 +45,7 @@ class Policy(JointAgent):
         self.wiring = Wiring.of(graph, self.model.reach)
         self._topology = Topology([self.wiring])
         self._idle = np.float32(_IDLE_GATE / np.bincount(graph.junction_of)[graph.junction_of])
-        # Once glibc has freed a block this large, it keeps smaller ones instead of handing them
-        # back to the system. On a large graph, page faults otherwise double a decision's time.
-        np.empty(30 << 20, np.uint8)
+        self._heap = Heap()
 
     def inputs(self, observation: Observation) -> tuple[Floats, Floats]:
         """What the model reads: [the LaneGroups that it can reach, F_L] and [M, F_M]."""
@@ -62,6 +61,7 @@ class Policy(JointAgent):
         trained = config.lane_features, config.movement_features
         if (given := (x_l.shape[1], x_m.shape[1])) != trained:
             raise InputError(f"this policy was trained on {trained} features, but is given {given}")
+        self._heap.used(len(x_m))
         return x_l, x_m
 
     def infer(self, x_l: Floats, x_m: Floats) -> tuple[Floats, Floats]:
