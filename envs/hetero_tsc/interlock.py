@@ -9,7 +9,6 @@ from collections import defaultdict
 from itertools import product
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hetero_tsc.graph import ControlGraph
 from hetero_tsc.traffic import Count, Traffic
@@ -44,20 +43,7 @@ class Interlocks:
         ]
         return cls(graph, pairs) if pairs else None
 
-    def restrict(self, mask: NDArray[np.bool_], traffic: Traffic, decision: int) -> list[int]:
-        """Take phases out of ``mask``, but never a junction's last. Returns the junctions."""
-        graph, changed = self._graph, []
-        for movement in sorted(self._barred(traffic, decision)):
-            index = graph.movements[movement].junction
-            junction = graph.junctions[index]
-            own = mask[graph.phase_slices[junction.id]]
-            allowed = own & (junction.serves[:, movement - junction.movements.start] == 0)
-            if allowed.any():
-                own[:] = allowed
-                changed.append(index)
-        return changed
-
-    def _barred(self, traffic: Traffic, decision: int) -> set[int]:
+    def barred(self, traffic: Traffic, decision: int) -> list[int]:
         """The movements that would let someone in while the other side has the road."""
         is_near = self._is_turn.take(traffic.movement_after) & (traffic.distance <= _HORIZON_M)
         near = is_near.nonzero()[0]
@@ -82,7 +68,7 @@ class Interlocks:
             overflows = [any(map(halted_inside, side)) for side in feeders]
             if overflows[0] != overflows[1]:
                 barred.update(feeders[overflows[0]])
-        return barred
+        return sorted(barred)
 
 
 def _claim(traffic: Traffic, side: _Side, turners: list[tuple[float, int]]) -> float:

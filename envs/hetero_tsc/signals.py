@@ -13,6 +13,7 @@ from hetero_tsc.interlock import Interlocks
 from hetero_tsc.simulation import Running
 from hetero_tsc.streams import Streams
 from hetero_tsc.tools import fastest
+from hetero_tsc.tracks import Tracks
 from hetero_tsc.traffic import Count, Floats, Traffic
 from hetero_tsc.transitions import Transition, plan_transition
 
@@ -58,6 +59,7 @@ class Signals:
         self._streams = streams = Streams(graph)
         self._lights = [_light(graph, streams, index) for index in range(len(graph.junctions))]
         self._interlocks = Interlocks.of(graph)
+        self._tracks = Tracks(graph) if graph.interlock else None
         self._junction_of_phase = np.repeat(np.arange(len(self._lights)), graph.phase_counts)
         self._junction_of_stream = graph.junction_of[streams.movement]
         self._min_green, self._hold = millis(graph.min_green), millis(graph.hold)
@@ -112,9 +114,11 @@ class Signals:
         self._restricted: list[int] = []  # junctions that are free to change, but not to any phase
         if len(overdue := (self._waited >= graph.max_red).nonzero()[0]):
             self._serve_longest_waiters(overdue)
+        if self._tracks:
+            self._bar(self._tracks.barred(traffic))
         if self._interlocks:
             self._decisions += 1
-            self._restricted += self._interlocks.restrict(mask, traffic, self._decisions)
+            self._bar(self._interlocks.barred(traffic, self._decisions))
         return mask.view(np.int8)
 
     def act(self, actions: Indices) -> None:
@@ -155,6 +159,15 @@ class Signals:
     def _allowed(self, index: int) -> NDArray[np.bool_]:
         """A view of one junction's part of the mask."""
         return self._mask[self._graph.phase_slices[self._lights[index].id]]
+
+    def _bar(self, movements: list[int]) -> None:
+        """Take the phases that serve them out of the mask, but never a junction's last."""
+        for movement in movements:
+            index = self._graph.movements[movement].junction
+            junction, own = self._graph.junctions[index], self._allowed(index)
+            if (left := own & (junction.serves[:, movement - junction.movements.start] == 0)).any():
+                own[:] = left
+                self._restricted.append(index)
 
     def _serve_longest_waiters(self, overdue: Indices) -> None:
         for index in set(self._junction_of_stream[overdue].tolist()):

@@ -37,8 +37,11 @@ def atomic_groups(light: Light) -> Flags:
 
 
 def conflicts(light: Light) -> Flags:
-    """The paper's conflicts: foes, and links that enter one edge from different edges."""
-    return (light.foes | _merges(light)) & ~_exempt(light)
+    """The paper's conflicts: foes, and links that enter one edge from different edges.
+
+    To those come the two ends of a two-way lane, if the own program never opens both.
+    """
+    return (light.foes | _merges(light) | _opposed(light)) & ~_exempt(light)
 
 
 def licences(light: Light) -> Flags:
@@ -79,6 +82,14 @@ def state_of(light: Light, green: Flags) -> str:
 def _merges(light: Light) -> Flags:
     is_road = np.array([link.turn != CROSSING for link in light.links])
     return np.asarray(_same(link.to_edge for link in light.links) & np.outer(is_road, is_road))
+
+
+def _opposed(light: Light) -> Flags:
+    if not any(link.oncoming for link in light.links):
+        return np.zeros_like(light.foes)
+    ends = np.array([[b.to_lane in a.oncoming for b in light.links] for a in light.links])
+    green = link_ranks(light, shown_states(light.program)) > 0
+    return np.asarray((ends | ends.T) & ~(green.T @ green))
 
 
 def _exempt(light: Light) -> Flags:

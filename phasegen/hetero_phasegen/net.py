@@ -46,6 +46,7 @@ class Link:
     inside: tuple[str, ...]  # the lanes within the junction
     length: float  # m within the junction
     speed: float  # m/s on the approach
+    oncoming: tuple[str, ...] = ()  # if a two-way lane begins here: its lanes of the other way
 
 
 @dataclass(frozen=True, eq=False)

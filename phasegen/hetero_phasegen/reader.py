@@ -123,7 +123,7 @@ class _Parser:
             (link, node, request, connection)
             for node in nodes
             for request, connection in enumerate(_requests(net, node))
-            for link in _links(net, name, connection)
+            for link in _links(net, name, connection, self.opposite)
         ]
         program = self.programs[name]
         widths = {len(stage.state) for stage in program.stages}
@@ -205,7 +205,7 @@ def _requests(net: Any, node: Node) -> list[Connection]:
     ]
 
 
-def _links(net: Any, light: str, connection: Connection) -> list[Link]:
+def _links(net: Any, light: str, connection: Connection, opposite: dict[str, str]) -> list[Link]:
     """A link for each signal on the connection: crossings and two-stage turns can have two."""
     start, end = connection.getFromLane(), connection.getToLane()
     is_crossing = connection.getTo().getFunction() == "crossing"
@@ -228,10 +228,27 @@ def _links(net: Any, light: str, connection: Connection) -> list[Link]:
             inside=tuple(lane.getID() for lane in inside),
             length=sum(lane.getLength() for lane in inside),
             speed=start.getSpeed(),
+            oncoming=tuple(_oncoming(net, connection, opposite)),
         )
         for signal in sorted(signals)
         if signal >= 0
     ]
+
+
+def _oncoming(net: Any, connection: Connection, opposite: dict[str, str]) -> Iterator[str]:
+    """Along a two-way lane up to its end or fork. It is the innermost lane of its edges."""
+    edge, seen = connection.getTo(), set()
+    if connection.getFrom().getID() in opposite or connection.getToLane() != edge.getLanes()[-1]:
+        return
+    while (other := opposite.get(edge.getID())) and other not in seen:
+        seen.add(other)
+        lane = net.getEdge(other).getLanes()[-1]
+        yield lane.getID()
+        yield from (way.getID() for way in lane.getIncoming() if way.getEdge().isSpecial())
+        onward = [e for e in edge.getOutgoing() if e.getID() in opposite and e.getID() != other]
+        if len(onward) != 1:
+            return
+        (edge,) = onward
 
 
 def _is_regulated(node: Node) -> bool:
