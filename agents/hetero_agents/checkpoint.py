@@ -16,7 +16,7 @@ from hetero_agents.model import Model, ModelConfig, UsersModel, build_model
 from hetero_agents.places import checkpoint_file
 from hetero_tsc import HeteroError, InputError, write_whole
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _DEFAULTS_IN_1 = {"interval": 5.0, "horizon": 160}
 _KEY = "hetero_tsc"
 _EXTRA = "extra/"
@@ -64,8 +64,7 @@ def load_checkpoint(name: str | os.PathLike[str], module: nn.Module | None = Non
             raise HeteroError(
                 f"{path} holds the weights of a {kind}: pass one to load_policy as module"
             )
-        if header["version"] == 1:
-            _migrate(header["training"])
+        _migrate(header["version"], header["training"])
         extras = {k.removeprefix(_EXTRA): v for k, v in tensors.items() if k.startswith(_EXTRA)}
         with torch.random.fork_rng(devices=[]):  # loading must not move the user's random stream
             model = build_model(ModelConfig(**header["model"]), module)
@@ -83,10 +82,16 @@ def load_checkpoint(name: str | os.PathLike[str], module: nn.Module | None = Non
         raise InputError(f"{path} is damaged or is not a hetero-tsc checkpoint: {cause}") from None
 
 
-def _migrate(training: dict[str, Any]) -> None:
-    """A run that took version 1's defaults keeps them. Its model only lacks later options."""
-    stored = training.get("settings", {})
-    training["defaults"] = {k: v for k, v in _DEFAULTS_IN_1.items() if stored.get(k) == v}
+def _migrate(version: int, training: dict[str, Any]) -> None:
+    """A run keeps the defaults and the optimiser that it began with.
+
+    Its model only lacks later options.
+    """
+    if version == 1:
+        stored = training.get("settings", {})
+        training["defaults"] = {k: v for k, v in _DEFAULTS_IN_1.items() if stored.get(k) == v}
+    if version <= 3:
+        training.setdefault("defaults", {})["muon"] = False
 
 
 def _digest(tensors: dict[str, Tensor]) -> str:

@@ -20,6 +20,7 @@ class TrainConfig:
     imitation: int = setting(4, "First iterations, in which it imitates `anticipatory`.", 0)
     demand_spread: float = setting(0.15, "Each rollout's demand varies by this share.", 0, 0.99)
     vary_rules: bool = setting(False, "Draw the phases, timing and sensing anew for each rollout.")
+    bus_priority: float = setting(0.0, "A halted bus or tram costs so many more cars.", 0, 100)
     horizon: int = setting(300, "Decisions per rollout.", 2)
     batch: int = setting(16_384, "Samples per iteration.", 1)
     minibatch: int = setting(1024, "Samples per gradient step.", 1)
@@ -36,12 +37,14 @@ class TrainConfig:
     max_gradient: float = setting(0.5, "Limit on the gradient's norm.", 1e-9)
     width: int = setting(64, "Of the GNN's hidden states.", 1, 2048)
     blocks: int = setting(2, "Rounds of message passing.", 1, 16)
+    muon: bool = True  # for the weight matrices, in place of Adam
     per_rollout: bool = True  # advantages are standardised per rollout
-    residual: bool = True  # these six are as in ModelConfig
+    residual: bool = True  # these seven are as in ModelConfig
     junction_mean: bool = True
     standardise: bool = False
     foe_mean: bool = True
     gated: bool = True  # if the env has the default features
+    weighted: bool = True  # likewise
     by_movement: bool = True  # if the env has the default reward
 
     def __post_init__(self) -> None:
@@ -79,12 +82,14 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "entropy": 0.001,
         "reward_scale": 1.0,
         "max_kl": 0.03,
+        "muon": False,
         "per_rollout": False,
         "residual": False,
         "junction_mean": False,
         "standardise": True,
         "foe_mean": False,
         "gated": False,
+        "weighted": False,
         "by_movement": False,
     },
 }

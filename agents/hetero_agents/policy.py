@@ -41,10 +41,10 @@ class Policy(JointAgent):
                 f"but the env gives '{graph.features}': make the env with those"
             )
         super().reset(graph)
-        self.incidence = Incidence(graph)
-        self.wiring = Wiring.of(graph, self.model.reach)
+        self.incidence = Incidence(graph, self.model.config.weighted)
+        self.wiring = Wiring.of(graph, self.model.reach, self.model.config.weighted)
         self._topology = Topology([self.wiring])
-        self._idle = np.float32(_IDLE_GATE / np.bincount(graph.junction_of)[graph.junction_of])
+        self._idle = np.float32(_IDLE_GATE / graph.movement_counts[graph.junction_of])
         self._heap = Heap()
 
     def inputs(self, observation: Observation) -> tuple[Floats, Floats]:
@@ -55,33 +55,35 @@ class Policy(JointAgent):
             further[:, _NEAREST] = _LOG_RANGE - further[:, _NEAREST]
         x_l = observation["lane_groups"][self.wiring.kept]
         parts = [observation["movements"], further]
+        if config.weighted:
+            parts.append(self.incidence.service(observation))
         if config.gated:  # or at a large junction, the sum over empty movements outvotes a lone car
             parts.append((np.log1p(observation["counts"] @ _STAKES) + self._idle)[:, None])
         x_m = np.ascontiguousarray(np.concatenate(parts, axis=1))
         trained = config.lane_features, config.movement_features
         if (given := (x_l.shape[1], x_m.shape[1])) != trained:
             raise InputError(f"this policy was trained on {trained} features, but is given {given}")
-        self._heap.used(len(x_m))
         return x_l, x_m
 
     def infer(self, x_l: Floats, x_m: Floats) -> tuple[Floats, Floats]:
         """The movements' scores [M, 1 or 2] and the critic's values, [J or M]."""
         with torch.inference_mode():
-            scores, values = self.model(self._topology, *_snapshot(x_l, x_m))
+            scores, values = self.model(self._topology, *self._snapshot(x_l, x_m))
         return scores.numpy()[:, 0], values.numpy()[:, 0]
 
     def choose(self, observation: Observation) -> Actions:
         with torch.inference_mode():
-            scores = self.model.scores(self._topology, *_snapshot(*self.inputs(observation)))
+            scores = self.model.scores(self._topology, *self._snapshot(*self.inputs(observation)))
         self.scores = scores.numpy()[:, 0]  # of the last decision
         logits = self.incidence.logits(self.scores)
         if self.sample:
             return self.incidence.sample(logits, observation, self._rng)
         return self.incidence.greedy(logits, observation)
 
-
-def _snapshot(*arrays: Floats) -> list[torch.Tensor]:
-    return [torch.from_numpy(array[:, None]) for array in arrays]
+    def _snapshot(self, x_l: Floats, x_m: Floats) -> list[torch.Tensor]:
+        """The tensors of one pass through the model."""
+        self._heap.used(len(x_m))
+        return [torch.from_numpy(array[:, None]) for array in (x_l, x_m)]
 
 
 def load_policy(

@@ -11,6 +11,7 @@ from torch import Tensor
 from hetero_agents.advantages import estimate
 from hetero_agents.config import TrainConfig
 from hetero_agents.model import Model
+from hetero_agents.optimiser import Optimiser
 from hetero_agents.rollout import Rollout
 from hetero_agents.segments import segment_log_softmax, segment_sum
 from hetero_agents.topology import Buckets, Topology
@@ -78,7 +79,7 @@ def losses(
 
 def update(
     model: Model,
-    optimiser: torch.optim.Optimizer,
+    optimiser: Optimiser,
     rollouts: Sequence[Rollout],
     config: TrainConfig,
     imitate: bool,

@@ -13,7 +13,7 @@ from hetero_agents.model import Model
 from hetero_agents.policy import Policy
 from hetero_agents.rules import Anticipatory
 from hetero_agents.topology import Wiring
-from hetero_tsc import EnvConfig, Scenario, SignalEnv
+from hetero_tsc import Count, EnvConfig, Scenario, SignalEnv
 
 _FIRST_SEED = 1_000_000  # those below are left for evaluation
 _RULES: dict[str, Sequence[Any]] = {  # what `vary_rules` draws from, besides the interval
@@ -38,6 +38,7 @@ class Job:
     model: Model  # on the CPU
     horizon: int
     imitate: bool  # label each step with the teacher's choice
+    bus_priority: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,8 @@ def collect(job: Job) -> Rollout:
             log_prob = policy.incidence.log_probs(logits, observation, label)
             mask = observation["action_mask"]
             observation, reward, _, _, info = env.step(action)
-            rewards = _movement_rewards(env, info) if by_movement else info["rewards"]
+            buses = job.bus_priority * observation["counts"][:, Count.BUSES_HALTED]
+            rewards = _rewards(env, info, buses, by_movement)
             steps.append((*seen, mask, label, log_prob, rewards))
             earned += reward / job.horizon
             scores, value = policy.infer(*(seen := policy.inputs(observation)))
@@ -133,8 +135,14 @@ def collect(job: Job) -> Rollout:
         return Rollout(policy.wiring, env.graph.interval, delay, earned, by_movement, *columns)
 
 
-def _movement_rewards(env: SignalEnv, info: dict[str, Any]) -> Any:
-    """[M]. Only the default reward can be taken apart; any other is shared out equally."""
+def _rewards(env: SignalEnv, info: dict[str, Any], cost: Any, by_movement: bool) -> Any:
+    """[M or J], less a ``cost`` [M].
+
+    Only the default reward can be taken apart by movement; any other is shared out equally.
+    """
+    graph = env.graph
+    if not by_movement:
+        return info["rewards"] - np.bincount(graph.junction_of, cost)
     if env.config.reward == "default":
-        return -info["time_lost"]
-    return (info["rewards"] / np.bincount(env.graph.junction_of))[env.graph.junction_of]
+        return -info["time_lost"] - cost
+    return (info["rewards"] / graph.movement_counts)[graph.junction_of] - cost

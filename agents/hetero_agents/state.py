@@ -10,7 +10,7 @@ import torch
 
 from hetero_agents.checkpoint import Checkpoint, load_checkpoint
 from hetero_agents.config import TrainConfig
-from hetero_agents.model import Model, ModelConfig, build_model
+from hetero_agents.model import ModelConfig, build_model
 from hetero_agents.policy import FURTHER, Policy
 from hetero_tsc import Count, EnvConfig, InputError, Scenario, SignalEnv
 
@@ -26,10 +26,10 @@ def first_state(
         Policy(given.model, given.features).reset(probe.graph)  # refuses other features
         return Checkpoint(given.model, given.features, progress)
     counts = len(Count) - FURTHER if env.features == "default" and module is None else 0
-    gated = config.gated and counts > 0
+    gated, weighted = config.gated and counts > 0, config.weighted and counts > 0
     model = ModelConfig(
         lane_features=spaces["lane_groups"].shape[1],
-        movement_features=spaces["movements"].shape[1] + counts + gated,
+        movement_features=spaces["movements"].shape[1] + counts + 2 * weighted + gated,
         width=config.width,
         blocks=config.blocks,
         scores=1 if env.phases == "protected" and not config.vary_rules else 2,
@@ -38,6 +38,7 @@ def first_state(
         standardise=config.standardise,
         counts=counts,
         gated=gated,
+        weighted=weighted,
         foe_mean=config.foe_mean,
         by_movement=config.by_movement and env.reward == "default",
     )
@@ -74,21 +75,3 @@ def record_settings(
                 "repeat its command to carry on, or choose a new folder"
             )
     state.training["settings"] = now
-
-
-def optimiser_of(state: Checkpoint, device: str) -> torch.optim.Optimizer:
-    state.model.to(device)
-    optimiser = torch.optim.Adam(state.model.parameters(), fused=True)
-    parameters = dict(state.model.named_parameters())
-    for key, tensor in state.extras.items():
-        name, _, moment = key.partition("/")
-        optimiser.state[parameters[name]][moment] = tensor.to(device)
-    return optimiser
-
-
-def moments(model: Model, optimiser: torch.optim.Optimizer) -> dict[str, torch.Tensor]:
-    return {
-        f"{name}/{moment}": tensor
-        for name, parameter in model.named_parameters()
-        for moment, tensor in optimiser.state.get(parameter, {}).items()
-    }

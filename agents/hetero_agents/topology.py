@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from hetero_agents.incidence import Matrix, matrices_of
 from hetero_agents.segments import segment_sum
 from hetero_tsc import ControlGraph, Junction
 
@@ -27,10 +28,10 @@ class Wiring:
     connectors: Indices  # [2, C] from, to
     weights: NDArray[np.float64]  # [C]
     foes: Indices  # [2, K] movements whose ways cross or merge, in both orders, sorted
-    incidences: tuple[NDArray[np.int8], ...]  # per junction, [P, 2M]
+    incidences: tuple[Matrix, ...]  # per junction
 
     @classmethod
-    def of(cls, graph: ControlGraph, reach: int | None) -> "Wiring":
+    def of(cls, graph: ControlGraph, reach: int | None, weighted: bool = False) -> "Wiring":
         """``reach`` is over how many connectors a model looks upstream; None keeps everything."""
         ends = np.array([(c.source, c.target) for c in graph.connectors], np.intp).reshape(-1, 2).T
         is_kept = np.full(len(graph.lane_groups), reach is None)
@@ -47,15 +48,13 @@ class Wiring:
             graph.junction_of,
             row[ends[:, is_used]],
             np.array([connector.weight for connector in graph.connectors])[is_used],
-            np.concatenate([_foes(graph, junction) for junction in graph.junctions], axis=1),
-            tuple(junction.incidence for junction in graph.junctions),
+            np.concatenate([_foes(junction) for junction in graph.junctions], axis=1),
+            matrices_of(graph, weighted),
         )
 
 
-def _foes(graph: ControlGraph, junction: Junction) -> Indices:
-    row_of = {link: m for m in junction.movements for link in graph.movements[m].links}
-    rows = np.array([row_of[link] for link in junction.light.links])
-    member = rows == np.array(junction.movements)[:, None]
+def _foes(junction: Junction) -> Indices:
+    member = np.array(junction.movement_of) == np.array(junction.movements)[:, None]
     foes = (member @ junction.light.foes @ member.T) & ~np.eye(len(member), dtype=bool)
     return np.array(np.add(foes.nonzero(), junction.movements.start), np.intp)
 
@@ -110,7 +109,7 @@ class Topology:
 class Buckets:
     """``A_j · s`` in torch: one batched product for the junctions of each (|P|, |M|), unpadded."""
 
-    def __init__(self, incidences: Sequence[NDArray[np.int8]], device: str = "cpu") -> None:
+    def __init__(self, incidences: Sequence[Matrix], device: str = "cpu") -> None:
         by_shape = defaultdict(list)
         for junction, incidence in enumerate(incidences):
             by_shape[incidence.shape].append(junction)

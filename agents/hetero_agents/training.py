@@ -13,16 +13,11 @@ import torch
 from hetero_agents.checkpoint import Checkpoint
 from hetero_agents.config import TrainConfig
 from hetero_agents.model import Model, UsersModel
+from hetero_agents.optimiser import Optimiser
 from hetero_agents.ppo import update
 from hetero_agents.rollout import Episode, Job, Rollout, collect, plan_episodes
 from hetero_agents.run_folder import RunFolder, check_usable, open_run
-from hetero_agents.state import (
-    first_state,
-    moments,
-    optimiser_of,
-    record_settings,
-    with_stored_defaults,
-)
+from hetero_agents.state import first_state, record_settings, with_stored_defaults
 from hetero_agents.validation import is_better, plan_validation, validate
 from hetero_tsc import (
     EnvConfig,
@@ -73,7 +68,7 @@ def train(
             env, config = with_stored_defaults(env, state), with_stored_defaults(config, state)
             record_settings(state, nets, routes, env, config, out)
             started -= state.training["seconds"]
-            optimiser = optimiser_of(state, device)
+            optimiser = Optimiser(state.model.to(device), config.muon, state.extras)
             _Training(pool, scenarios, env, config, state, optimiser, run, started).go(report)
             return int(state.training["samples"])
 
@@ -85,7 +80,7 @@ class _Training:
     env: EnvConfig
     config: TrainConfig
     state: Checkpoint
-    optimiser: torch.optim.Optimizer
+    optimiser: Optimiser
     run: RunFolder
     started: float  # when it would have begun, had it never stopped
 
@@ -100,7 +95,7 @@ class _Training:
             if keeps_best and self._is_validation_due():
                 row |= self._validate()
             row["seconds"] = done["seconds"]
-            self.state.extras = moments(self.state.model, self.optimiser)
+            self.state.extras = self.optimiser.moments()
             self.run.save(self.state, row)
             if not keeps_best:
                 self.run.save_policy(self.state)
@@ -125,7 +120,7 @@ class _Training:
             _fit_inputs(self.state.model, self._collect(one_each.values(), False))
         rollouts = self._collect(episodes, imitate)
         rate = config.learning_rate * (1 - self._progress() * (1 - config.final_rate))
-        self.optimiser.param_groups[0]["lr"] = rate = rate * (_FINE_RATE if config.init else 1)
+        self.optimiser.set_rate(rate := rate * (_FINE_RATE if config.init else 1))
         losses = update(self.state.model, self.optimiser, rollouts, config, imitate, rng)
         sizes = [rollout.actions.size for rollout in rollouts]
         done["iteration"] += 1
@@ -143,8 +138,8 @@ class _Training:
 
     def _collect(self, episodes: Iterable[Episode], imitate: bool) -> list[Rollout]:
         """A crash of SUMO or of a worker costs one rollout, unless it is the fate of all."""
-        model = self._frozen()
-        jobs = [Job(episode, model, self.config.horizon, imitate) for episode in episodes]
+        model, config = self._frozen(), self.config
+        jobs = [Job(e, model, config.horizon, imitate, config.bus_priority) for e in episodes]
         outcomes = [future for _, future in sorted(self.pool.run(collect, jobs))]
         kept = [done for done in outcomes if not isinstance(done.exception(), SimulationError)]
         return [future.result() for future in kept or outcomes]

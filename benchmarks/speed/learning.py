@@ -8,7 +8,6 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from statistics import fmean, median
 
@@ -86,6 +85,7 @@ def rates() -> Iterator[float]:
 def costs() -> Iterator[Row]:
     """Of one default iteration on the paper's grid mix, with the shipped weights."""
     from hetero_agents import TrainConfig, load_policy
+    from hetero_agents.optimiser import Optimiser
     from hetero_agents.ppo import update
     from hetero_agents.rollout import Job, collect, plan_episodes
 
@@ -98,7 +98,7 @@ def costs() -> Iterator[Row]:
         began = time.perf_counter()
         rollouts = [future.result() for _, future in pool.run(collect, jobs)]
         collecting = time.perf_counter() - began
-    optimiser, shipper = import_module("torch.optim").Adam(model.parameters()), Shipper(id)
+    optimiser, shipper = Optimiser(model, config.muon, {}), Shipper(id)
     updating = min(
         timed(lambda: update(model, optimiser, rollouts, config, False, rng)) for _ in range(3)
     )

@@ -99,13 +99,12 @@ def _relations(graph: ControlGraph) -> tuple[list[tuple[int, int]], list[tuple[i
     """Pairs of movements: the first yields to the second in some phase; they share a lane."""
     yielding, sharing = set(), set()
     for junction in graph.junctions:
-        links = junction.light.links
-        row_of = {link: m for m in junction.movements for link in graph.movements[m].links}
+        links, row_of = junction.light.links, junction.movement_of
         green = np.array(
             [[state[link.signal] != "r" for link in links] for state in junction.phases]
         )
         for a, b in zip(*np.nonzero(junction.light.yields & (green.T @ green))):
-            yielding.add((row_of[links[a]], row_of[links[b]]))
-        rows = [(link.lane, row_of[link]) for link in links]
+            yielding.add((row_of[a], row_of[b]))
+        rows = [(link.lane, row) for link, row in zip(links, row_of)]
         sharing |= {(a, b) for lane, a in rows for other, b in rows if lane == other and a != b}
     return sorted(yielding), sorted(sharing)

@@ -82,6 +82,26 @@ class Junction:
         """[phases, movements]: the paper's A_j, which does not tell `G` from `g`."""
         return self.incidence[:, 0::2] | self.incidence[:, 1::2]
 
+    @cached_property
+    def shares(self) -> NDArray[np.float32]:
+        """As ``incidence``, but with the share of the movement's lanes that get that service.
+
+        A movement's lanes can have signals of their own, and a phase may open only some of them.
+        """
+        lanes = defaultdict(list)
+        for index, (link, row) in enumerate(zip(self.light.links, self.movement_of)):
+            lanes[row, link.lane].append(index)
+        member = np.array([row for row, _ in lanes])[:, None] == np.array(self.movements)
+        weights = np.kron(member / member.sum(axis=0), np.eye(2))
+        return np.asarray(_incidence(self.light, self.phases, [*lanes.values()]) @ weights, "f4")
+
+    @cached_property
+    def movement_of(self) -> list[int]:
+        """[links]: the row of each link's movement."""
+        columns = zip(self.movements, _links_by_movement(self.light))
+        rows = {index: row for row, column in columns for index in column}
+        return [rows[index] for index in range(len(rows))]
+
 
 @dataclass(frozen=True, eq=False)
 class Graph:

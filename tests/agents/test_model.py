@@ -1,3 +1,4 @@
+from collections import defaultdict
 from dataclasses import replace
 from itertools import permutations
 
@@ -122,6 +123,27 @@ def test_both_ways_to_logits_are_the_incidence_product(grid, columns):
     batched = buckets.logits(torch.tensor(scores).float()[:, None])[:, 0]
     assert Incidence(graph).logits(scores) == pytest.approx(expected)
     assert batched.numpy() == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_weighted_logit_counts_each_lane_for_its_share():
+    scenario = hetero_tsc.load_scenario("random:2")
+    graph = hetero_tsc.control_graph(scenario, hetero_tsc.EnvConfig())
+    scores = np.random.default_rng(0).normal(size=(len(graph.movements), 2))
+
+    def worth(row, state):
+        lanes = defaultdict(set)
+        for link in graph.movements[row].links:
+            lanes[link.lane].add(state[link.signal])
+        return np.mean([scores[row, int("G" not in s)] * (s != {"r"}) for s in lanes.values()])
+
+    expected = [sum(worth(m, s) for m in j.movements) for j in graph.junctions for s in j.phases]
+    weighted = Incidence(graph, weighted=True)
+    assert weighted.logits(scores) == pytest.approx(expected, abs=1e-5)
+    assert Incidence(graph).logits(scores) != pytest.approx(expected, abs=1e-5)
+    counts = np.zeros((len(graph.movements), len(hetero_tsc.Count)))
+    counts[:, hetero_tsc.Count.PHASE] = graph.phase_counts[graph.junction_of] - 1
+    last = np.concatenate([junction.shares[-1] for junction in graph.junctions])
+    assert weighted.service({"counts": counts}).ravel().tolist() == last.tolist()
 
 
 def test_segment_reductions_by_hand():

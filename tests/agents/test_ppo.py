@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from helpers import write_routes
 from hetero_agents import TrainConfig, ppo
 from hetero_agents.model import ModelConfig, MovementGNN
 from hetero_agents.ppo import Samples, clipped_loss, join, losses, update
@@ -61,7 +62,8 @@ def test_networks_give_equally_many_samples_as_in_the_paper():
 @pytest.fixture(scope="module", params=[False, True], ids=["by junction", "by movement"])
 def experience(grid, request):
     torch.manual_seed(0)
-    model = MovementGNN(ModelConfig(by_movement=request.param, foe_mean=request.param))
+    ours = dict.fromkeys(("by_movement", "foe_mean", "weighted"), request.param)
+    model = MovementGNN(ModelConfig(movement_features=44 + 2 * request.param, **ours))
     config = TrainConfig(horizon=30, batch=300, vary_rules=True)
     scenarios = [grid, load_scenario("random:1")]
     episodes = plan_episodes(scenarios, EnvConfig(), config, np.random.default_rng(0))
@@ -74,6 +76,20 @@ def test_a_critic_of_movements_learns_a_users_reward_in_equal_shares(grid):
     rollout = collect(Job(Episode(grid, env, 0), model, 2, False))
     assert np.bincount(rollout.wiring.junction, rollout.rewards[:, 0]) == pytest.approx(range(5))
     assert rollout.reward == 2
+
+
+@pytest.mark.parametrize("by_movement", [False, True])
+def test_bus_priority_charges_for_each_halted_bus(crossroads, tmp_path, by_movement):
+    routes = write_routes(
+        tmp_path / "r.xml",
+        '<vType id="bus" vClass="bus" accel="0.001"/>',
+        '<trip id="0" type="bus" depart="0" from="left0A0" to="A0right0" departPos="99" '
+        'departSpeed="0"/>',
+    )
+    episode = Episode(load_scenario(crossroads, routes), EnvConfig(duration=10), 0)
+    model = MovementGNN(ModelConfig(by_movement=by_movement))
+    plain, charged = (collect(Job(episode, model, 3, False, cost)) for cost in (0, 5))
+    assert (plain.rewards - charged.rewards).sum(axis=0) == pytest.approx([5, 5, 5])
 
 
 def test_the_learner_sees_the_probabilities_that_the_workers_drew_from(experience):
