@@ -62,7 +62,7 @@ class Rollout:
 def plan_episodes(
     scenarios: Sequence[Scenario], env: EnvConfig, config: TrainConfig, rng: np.random.Generator
 ) -> list[Episode]:
-    """About ``config.batch`` samples, largest network first, so that no worker waits for long.
+    """About ``config.batch`` samples, the most work first, so that no worker waits for long.
 
     If there is room, each network gives about equally many. If not, they are drawn at random.
     """
@@ -75,7 +75,14 @@ def plan_episodes(
         order = np.tile(rng.permutation(len(sizes)), 2)
         chosen = order[: max(2, int(np.cumsum(sizes[order]).searchsorted(wanted)) + 1)]
     chosen = chosen[np.argsort(-sizes[chosen], kind="stable")]
-    return [_episode(scenarios[index], env, config, rng) for index in chosen.tolist()]
+    episodes = [_episode(scenarios[index], env, config, rng) for index in chosen.tolist()]
+    return sorted(episodes, key=_work, reverse=True)
+
+
+def _work(episode: Episode) -> float:
+    """Roughly, the vehicles that it moves. They grow faster than the demand, since they queue."""
+    config = episode.config
+    return len(episode.scenario.net.lights) ** 0.5 * config.interval * config.demand_scale**2
 
 
 def _episode(

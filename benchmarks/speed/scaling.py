@@ -62,7 +62,7 @@ def _on_grid(name: str) -> dict[str, float]:
     tracemalloc.stop()
     policy.reset(env.graph)
     decisions, steps = [], []
-    for _ in range(30):
+    for _ in range(120):  # enough for a growing heap to show
         began = time.perf_counter()
         actions: Any = policy.act(observations)
         decided = time.perf_counter()
