@@ -1,5 +1,6 @@
 """Experience: which episodes an iteration runs, and how a worker runs one."""
 
+import math
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -82,7 +83,7 @@ def plan_episodes(
 def _work(episode: Episode) -> float:
     """Roughly, the vehicles that it moves. They grow faster than the demand, since they queue."""
     config = episode.config
-    return len(episode.scenario.net.lights) ** 0.5 * config.interval * config.demand_scale**2
+    return math.sqrt(len(episode.scenario.net.lights)) * config.interval * config.demand_scale**2
 
 
 def _episode(

@@ -181,9 +181,10 @@ def peers() -> Iterator[Row]:
                 afresh(sumo_rl, recording, True, None)[0],
                 bare(theirs),
             )
-            for _ in range(3)
+            for _ in range(7)
         ]
-        our, our_floor, their, their_floor = np.median(rounds, axis=0)
+        # The best of each: a difference of medians drowns in a shared machine's noise.
+        our, our_floor, their, their_floor = np.min(rounds, axis=0)
         share = (our - our_floor) / (their - their_floor)
         ratios = f"{our / our_floor:.2f}× against {their / their_floor:.2f}×"
         yield f"overhead over sumo-rl's (libsumo), {name}", f"{share:.2f} ({ratios})", "≤ 0.5"
