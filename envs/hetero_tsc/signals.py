@@ -59,7 +59,7 @@ class Signals:
         self._streams = streams = Streams(graph)
         self._lights = [_light(graph, streams, index) for index in range(len(graph.junctions))]
         self._interlocks = Interlocks.of(graph)
-        self._tracks = Tracks(graph) if graph.interlock else None
+        self._tracks = Tracks.of(graph)
         self._junction_of_phase = np.repeat(np.arange(len(self._lights)), graph.phase_counts)
         self._junction_of_stream = graph.junction_of[streams.movement]
         self._min_green, self._hold = millis(graph.min_green), millis(graph.hold)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from hetero_phasegen import Link
 from hetero_tsc.graph import ControlGraph
 from hetero_tsc.metrics import MODES
 from hetero_tsc.traffic import Count, Traffic
@@ -12,17 +13,20 @@ _HORIZON_M = 300.0  # a tram further off leaves time for a whole green to begin 
 
 
 class Tracks:
-    """The movements that lead into a two-way lane. It is false if there are none."""
+    """``entries`` are the movements that lead into a two-way lane, each with its link."""
 
-    def __init__(self, graph: ControlGraph) -> None:
-        self._entries = {
+    def __init__(self, graph: ControlGraph, entries: dict[int, Link]) -> None:
+        self._entries = entries
+        self._is_entry = np.zeros(len(graph.movements) + 1, bool)
+        self._is_entry[list(entries)] = True
+
+    @classmethod
+    def of(cls, graph: ControlGraph) -> "Tracks | None":
+        """None if no signal guards a two-way lane, or the rule is off."""
+        entries = {
             row: link for row, m in enumerate(graph.movements) for link in m.links if link.oncoming
         }
-        self._is_entry = np.zeros(len(graph.movements) + 1, bool)
-        self._is_entry[list(self._entries)] = True
-
-    def __bool__(self) -> bool:
-        return bool(self._entries)
+        return cls(graph, entries) if entries and graph.interlock else None
 
     def barred(self, traffic: Traffic) -> list[int]:
         """Entries that a tram is near, if the lane is taken, or will be from its other end."""

@@ -46,7 +46,7 @@ def conflicts(light: Light) -> Flags:
 
 def licences(light: Light) -> Flags:
     """The conflicts that the own program allows, and that SUMO's drivers can resolve."""
-    own = link_ranks(light, shown_states(light.program))
+    own = _own_ranks(light)
     green = own > 0
     one_gives_way = light.yields & ~light.yields.T & ~light.unseen
     yielding = ((own == YIELDING).T @ green) & one_gives_way
@@ -70,13 +70,17 @@ def state_of(light: Light, green: Flags) -> str:
     contested = light.yields | (light.foes & ~light.yields.T)
     gives_way = contested[:, green].any(axis=1)
     if light.minor.any():
-        own = link_ranks(light, shown_states(light.program))
+        own = _own_ranks(light)
         gives_way |= light.minor & (own != PROTECTED).all(axis=0)
     signals = np.array([link.signal for link in light.links])
     state = np.full(light.signals, "r")
     state[signals[green]] = "G"
     state[signals[green & gives_way]] = "g"
     return "".join(state)
+
+
+def _own_ranks(light: Light) -> NDArray[np.int8]:
+    return link_ranks(light, shown_states(light.program))
 
 
 def _merges(light: Light) -> Flags:
@@ -88,7 +92,7 @@ def _opposed(light: Light) -> Flags:
     if not any(link.oncoming for link in light.links):
         return np.zeros_like(light.foes)
     ends = np.array([[b.to_lane in a.oncoming for b in light.links] for a in light.links])
-    green = link_ranks(light, shown_states(light.program)) > 0
+    green = _own_ranks(light) > 0
     return np.asarray((ends | ends.T) & ~(green.T @ green))
 
 
@@ -106,7 +110,7 @@ def _as_one_signal(light: Light) -> Flags:
     same = _same(link.signal for link in light.links)
     if not light.head_on.any():
         return same
-    green = link_ranks(light, shown_states(light.program)) > 0
+    green = _own_ranks(light) > 0
     return same | (light.head_on & _same(column.tobytes() for column in green.T))
 
 
