@@ -16,7 +16,7 @@ from hetero_agents.model import Model, ModelConfig, UsersModel, build_model
 from hetero_agents.places import checkpoint_file
 from hetero_tsc import HeteroError, InputError, write_whole
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _DEFAULTS_IN_1 = {"interval": 5.0, "horizon": 160}
 _KEY = "hetero_tsc"
 _EXTRA = "extra/"
@@ -83,7 +83,7 @@ def load_checkpoint(name: str | os.PathLike[str], module: nn.Module | None = Non
 
 
 def _migrate(version: int, training: dict[str, Any]) -> None:
-    """A run keeps the defaults and the optimiser that it began with.
+    """A run keeps the defaults, the optimiser and the costs that it began with.
 
     Its model only lacks later options.
     """
@@ -92,6 +92,8 @@ def _migrate(version: int, training: dict[str, Any]) -> None:
         training["defaults"] = {k: v for k, v in _DEFAULTS_IN_1.items() if stored.get(k) == v}
     if version <= 3:
         training.setdefault("defaults", {})["muon"] = False
+    if version <= 4:
+        training.setdefault("defaults", {})["crowding"] = 0.0
 
 
 def _digest(tensors: dict[str, Tensor]) -> str:

@@ -21,6 +21,8 @@ class TrainConfig:
     demand_spread: float = setting(0.15, "Each rollout's demand varies by this share.", 0, 0.99)
     vary_rules: bool = setting(False, "Draw the phases, timing and sensing anew for each rollout.")
     bus_priority: float = setting(0.0, "A halted bus or tram costs so many more cars.", 0, 100)
+    crowding: float = setting(0.1, "A movement's time lost x costs x √(1 + crowding x).", 0, 100)
+    overlap: bool = setting(False, "Collect the next rollouts during the update, as suits a GPU.")
     horizon: int = setting(300, "Decisions per rollout.", 2)
     batch: int = setting(16_384, "Samples per iteration.", 1)
     minibatch: int = setting(1024, "Samples per gradient step.", 1)
@@ -70,6 +72,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "iterations": 60,
         "imitation": 0,
         "demand_spread": 1 / 7,  # 0.6 to 0.8 at a scale of 0.7
+        "crowding": 0.0,
         "horizon": 200,
         "batch": 107_200,
         "minibatch": 16_384,

@@ -2,20 +2,23 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from hetero_agents.checkpoint import Checkpoint
 from hetero_agents.config import TrainConfig
+from hetero_agents.episodes import Episode, plan_episodes
 from hetero_agents.model import Model, UsersModel
 from hetero_agents.optimiser import Optimiser
 from hetero_agents.ppo import update
-from hetero_agents.rollout import Episode, Job, Rollout, collect, plan_episodes
+from hetero_agents.rollout import Job, Rollout, collect
 from hetero_agents.run_folder import RunFolder, check_usable, open_run
 from hetero_agents.state import first_state, record_settings, with_stored_defaults
 from hetero_agents.validation import is_better, plan_validation, validate
@@ -32,6 +35,7 @@ from hetero_tsc import (
 )
 
 Report = Callable[[float, dict[str, float]], None]
+Outcomes = Iterator[tuple[int, Future[Rollout]]]
 _FINE_RATE = 0.3  # of the learning rate, for weights that are good already
 _BETWEEN_VALIDATIONS = 4.0  # training time, as a multiple of one validation's
 
@@ -73,6 +77,15 @@ def train(
             return int(state.training["samples"])
 
 
+class _Batch(NamedTuple):
+    """An iteration whose rollouts are under way."""
+
+    rng: np.random.Generator
+    imitate: bool
+    size: int  # rollouts
+    outcomes: Outcomes
+
+
 @dataclass
 class _Training:
     pool: Executor
@@ -83,6 +96,7 @@ class _Training:
     optimiser: Optimiser
     run: RunFolder
     started: float  # when it would have begun, had it never stopped
+    ahead: _Batch | None = None  # with `overlap`, begun on the weights before the last update
 
     def go(self, report: Report) -> None:
         """The policy in the folder is the latest, or when fine-tuning, the best."""
@@ -112,13 +126,11 @@ class _Training:
     def _iterate(self) -> dict[str, float]:
         """Collect and update once. Moves the state on, and returns the row for the curves."""
         began, done, config = time.monotonic(), self.state.training, self.config
-        rng = np.random.default_rng([config.seed, done["iteration"]])
-        imitate = done["iteration"] < config.imitation and not config.init
-        episodes = plan_episodes(self.scenarios, self.env, config, rng)
-        if self.state.model.config.standardise and not (done["iteration"] or config.init):
-            one_each = {episode.scenario.name: episode for episode in episodes}
-            _fit_inputs(self.state.model, self._collect(one_each.values(), False))
-        rollouts = self._collect(episodes, imitate)
+        rng, imitate, size, outcomes = self.ahead or self._begin(done["iteration"])
+        following = done["iteration"] + 1
+        if config.overlap and following != config.iterations:
+            self.ahead = self._begin(following)
+        rollouts = _survivors(outcomes)
         rate = config.learning_rate * (1 - self._progress() * (1 - config.final_rate))
         self.optimiser.set_rate(rate := rate * (_FINE_RATE if config.init else 1))
         losses = update(self.state.model, self.optimiser, rollouts, config, imitate, rng)
@@ -132,17 +144,23 @@ class _Training:
             "reward": float(np.average([rollout.reward for rollout in rollouts], weights=sizes)),
             "delay_s": float(np.mean([rollout.delay for rollout in rollouts])),
             "learning_rate": rate,
-            "lost_rollouts": len(episodes) - len(rollouts),
+            "lost_rollouts": size - len(rollouts),
             **losses,
         }
 
-    def _collect(self, episodes: Iterable[Episode], imitate: bool) -> list[Rollout]:
-        """A crash of SUMO or of a worker costs one rollout, unless it is the fate of all."""
-        model, config = self._frozen(), self.config
-        jobs = [Job(e, model, config.horizon, imitate, config.bus_priority) for e in episodes]
-        outcomes = [future for _, future in sorted(self.pool.run(collect, jobs))]
-        kept = [done for done in outcomes if not isinstance(done.exception(), SimulationError)]
-        return [future.result() for future in kept or outcomes]
+    def _begin(self, iteration: int) -> _Batch:
+        config = self.config
+        rng = np.random.default_rng([config.seed, iteration])
+        imitate = iteration < config.imitation and not config.init
+        episodes = plan_episodes(self.scenarios, self.env, config, rng)
+        if self.state.model.config.standardise and not (iteration or config.init):
+            one_each = {episode.scenario.name: episode for episode in episodes}
+            _fit_inputs(self.state.model, _survivors(self._collect(one_each.values(), False)))
+        return _Batch(rng, imitate, len(episodes), self._collect(episodes, imitate))
+
+    def _collect(self, episodes: Iterable[Episode], imitate: bool) -> Outcomes:
+        model = self._frozen()
+        return self.pool.run(collect, [Job(e, model, self.config, imitate) for e in episodes])
 
     def _frozen(self) -> Model:
         return deepcopy(self.state.model).cpu().eval()
@@ -176,6 +194,13 @@ class _Training:
             record.update(best=delays, iteration=done["iteration"])
             self.run.save_policy(self.state)
         return {"validation_delay_s": float(np.mean(delays))} if delays else {}
+
+
+def _survivors(outcomes: Outcomes) -> list[Rollout]:
+    """A crash of SUMO or of a worker costs one rollout, unless it is the fate of all."""
+    futures = [future for _, future in sorted(outcomes)]
+    kept = [done for done in futures if not isinstance(done.exception(), SimulationError)]
+    return [future.result() for future in kept or futures]
 
 
 def _fit_inputs(model: Model, rollouts: list[Rollout]) -> None:

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from hetero_agents.episodes import Episode, window
 from hetero_agents.model import Model
 from hetero_agents.policy import Policy
-from hetero_agents.rollout import Episode, window
 from hetero_tsc import EnvConfig, Executor, Scenario, SignalEnv, SimulationError
 
 _FIRST_SEED = 900_000  # above those of evaluation, below those of training

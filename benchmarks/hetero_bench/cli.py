@@ -52,7 +52,8 @@ _comparing = stacked(
 def cli() -> None:
     """Learned traffic-signal control for any SUMO network.
 
-    NET is a .sumocfg, a .net.xml[.gz], an OpenStreetMap file, grid:RxC or random:SEED.
+    NET is a .sumocfg, a .net.xml[.gz], an OpenStreetMap file, grid:RxC, random:SEED or
+    transit:SEED.
     """
 
 

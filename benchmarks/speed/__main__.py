@@ -6,7 +6,7 @@ MEASURES = {
     for measure in (
         *(stepping.step, stepping.peers, stepping.views, stepping.vector),
         *(scaling.start, scaling.scale, learning.scatter, learning.train, learning.learn),
-        *(learning.cluster, learning.costs),
+        *(learning.cluster, learning.costs, learning.gpu),
     )
 }
 

@@ -61,7 +61,7 @@ def learn() -> Iterator[Row]:
 
 
 def cluster() -> Iterator[Row]:
-    """Both nodes share this machine's cores. The first iteration, which starts up, is left out."""
+    """Both nodes share this machine's cores."""
     program = "from benchmarks.speed.learning import rates; print(*rates())"
     printed = subprocess.check_output(isolated(sys.executable, "-c", program), text=True)
     local, remote = map(float, printed.split())
@@ -70,29 +70,45 @@ def cluster() -> Iterator[Row]:
 
 
 def rates() -> Iterator[float]:
-    def rate(*options: str) -> float:
-        scratch = Scratch()
-        _train(scratch.path, *_PAPERS_MIX, "--iterations", "9", "--workers", "2", *options)
-        first, *_, last = _curves(scratch.path)
-        return (last["samples"] - first["samples"]) / (last["seconds"] - first["seconds"])
-
-    yield rate()
+    yield _steady_rate("--workers", "2")
     with two_nodes(hidden=(empty := Scratch()).path):
-        yield rate("--ray", ADDRESS)
+        yield _steady_rate("--workers", "2", "--ray", ADDRESS)
     empty.remove()
+
+
+def gpu() -> Iterator[Row]:
+    """With the default batch, and with one that has a rollout or two for each of 16 cores."""
+    import torch
+
+    if not torch.cuda.is_available():
+        yield "training on a GPU", "there is none", ""
+        return
+    large = "--batch 98304 --minibatch 4096"
+    for options in "cpu", "cuda", f"cpu {large}", f"cuda {large}", f"cuda {large} --overlap":
+        rate = _steady_rate("--imitation", "0", "--device", *options.split(), iterations=5)
+        yield f"training with --device {options}", f"{rate:,.0f} decisions/s", ""
+
+
+def _steady_rate(*options: str, iterations: int = 9) -> float:
+    """Without the first iteration, which starts up, and the last, which has nothing to overlap."""
+    scratch = Scratch()
+    _train(scratch.path, *_PAPERS_MIX, "--iterations", str(iterations), *options)
+    first, *_, last, _ = _curves(scratch.path)
+    return (last["samples"] - first["samples"]) / (last["seconds"] - first["seconds"])
 
 
 def costs() -> Iterator[Row]:
     """Of one default iteration on the paper's grid mix, with the shipped weights."""
     from hetero_agents import TrainConfig, load_policy
+    from hetero_agents.episodes import plan_episodes
     from hetero_agents.optimiser import Optimiser
     from hetero_agents.ppo import update
-    from hetero_agents.rollout import Job, collect, plan_episodes
+    from hetero_agents.rollout import Job, collect
 
     model, config, rng = load_policy().model, TrainConfig(max_kl=1e9), np.random.default_rng(0)
     scenarios, env = list(map(load_scenario, _PAPERS_MIX)), EnvConfig(demand_scale=0.7)
     episodes = plan_episodes(scenarios, env, config, rng)
-    jobs = [Job(episode, model, config.horizon, False) for episode in episodes]
+    jobs = [Job(episode, model, config) for episode in episodes]
     with Pool(1) as pool:
         dict(pool.run(collect, jobs[-1:]))  # it has to start
         began = time.perf_counter()

@@ -15,7 +15,7 @@ from hetero_tsc.core import FEATURE_SIZES, FEATURES, REWARDS, Core, Step, checke
 from hetero_tsc.geometry import read_geometry
 from hetero_tsc.graph import Indices, control_graph
 from hetero_tsc.metrics import Metrics
-from hetero_tsc.scenarios.load import PathLike, Routes, load_scenario
+from hetero_tsc.scenarios.load import BUILT_IN, PathLike, Routes, load_scenario
 from hetero_tsc.scenarios.scenario import GENERATED_DEMAND, Scenario
 from hetero_tsc.simulation import Records, is_free
 from hetero_tsc.tools import SimulationError
@@ -182,7 +182,7 @@ def as_scenario(net: PathLike | Scenario, routes: Routes, coverage: float | None
             raise InputError("a loaded scenario has its demand: give routes to load_scenario")
         return net
     scenario = load_scenario(net, routes, coverage)
-    if scenario.demand and not scenario.name.startswith(("grid:", "random:")):
+    if scenario.demand and not scenario.name.startswith(BUILT_IN):
         warnings.warn(f"{net} comes with no routes: {GENERATED_DEMAND}", stacklevel=4)
     return scenario
 

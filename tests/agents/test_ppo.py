@@ -8,9 +8,10 @@ import torch
 
 from helpers import write_routes
 from hetero_agents import TrainConfig, ppo
+from hetero_agents.episodes import Episode, plan_episodes
 from hetero_agents.model import ModelConfig, MovementGNN
 from hetero_agents.ppo import Samples, clipped_loss, join, losses, update
-from hetero_agents.rollout import Episode, Job, collect, plan_episodes
+from hetero_agents.rollout import Job, collect
 from hetero_agents.topology import Buckets, Topology
 from hetero_tsc import EnvConfig, load_scenario
 
@@ -67,13 +68,13 @@ def experience(grid, request):
     config = TrainConfig(horizon=30, batch=300, vary_rules=True)
     scenarios = [grid, load_scenario("random:1")]
     episodes = plan_episodes(scenarios, EnvConfig(), config, np.random.default_rng(0))
-    return model, config, [collect(Job(e, model, 30, False)) for e in episodes]
+    return model, config, [collect(Job(e, model, config)) for e in episodes]
 
 
 def test_a_critic_of_movements_learns_a_users_reward_in_equal_shares(grid):
     env = EnvConfig(reward=lambda traffic: np.arange(5.0), duration=10)
     model = MovementGNN(ModelConfig(by_movement=True))
-    rollout = collect(Job(Episode(grid, env, 0), model, 2, False))
+    rollout = collect(Job(Episode(grid, env, 0), model, TrainConfig(horizon=2)))
     assert np.bincount(rollout.wiring.junction, rollout.rewards[:, 0]) == pytest.approx(range(5))
     assert rollout.reward == 2
 
@@ -88,8 +89,20 @@ def test_bus_priority_charges_for_each_halted_bus(crossroads, tmp_path, by_movem
     )
     episode = Episode(load_scenario(crossroads, routes), EnvConfig(duration=10), 0)
     model = MovementGNN(ModelConfig(by_movement=by_movement))
-    plain, charged = (collect(Job(episode, model, 3, False, cost)) for cost in (0, 5))
+    configs = (TrainConfig(horizon=3, crowding=0, bus_priority=cost) for cost in (0, 5))
+    plain, charged = (collect(Job(episode, model, config)) for config in configs)
     assert (plain.rewards - charged.rewards).sum(axis=0) == pytest.approx([5, 5, 5])
+
+
+def test_crowding_makes_a_long_queue_cost_more_per_vehicle(grid):
+    episode = Episode(grid, EnvConfig(duration=200, interval=5), 0)
+    model = MovementGNN(ModelConfig(by_movement=True))
+    plain, crowded = (
+        -collect(Job(episode, model, TrainConfig(horizon=40, crowding=crowding))).rewards
+        for crowding in (0, 0.5)
+    )
+    assert plain.max() > 6
+    assert crowded == pytest.approx(plain * np.sqrt(1 + plain / 2))
 
 
 def test_the_learner_sees_the_probabilities_that_the_workers_drew_from(experience):

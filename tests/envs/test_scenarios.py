@@ -179,6 +179,15 @@ def test_numbered_layouts_differ_until_there_are_no_more():
         load_scenario("grid:4x4:1")
 
 
+def test_a_transit_network_adds_bus_lines_and_keeps_cars_off_some_of_their_roads():
+    plain, transit = load_scenario("random:3"), load_scenario("transit:3")
+    assert transit.net.edges == plain.net.edges
+    starts = {route.split()[0] for route, _ in transit.demand.bus_lines}
+    assert starts - {route.split()[0] for route in transit.demand.routes}
+    _, metrics = run(transit, MaxPressure(), duration=600, demand_scale=0.01)
+    assert metrics.delay_by_mode_s["bus"] > 0
+
+
 def test_irregular_networks_repeat_and_vary():
     scenarios = [load_scenario(f"random:{seed}") for seed in (0, 0, 1, 2, 3, 4)]
     assert scenarios[0].net.edges == scenarios[1].net.edges

@@ -19,6 +19,9 @@ from hetero_tsc.scenarios.scenario import GENERATED_DEMAND
 from hetero_tsc.scratch import Scratch
 from hetero_tsc.tools import Row, run_tool, write_xml, xml_tree
 
+Trip = tuple[int, str, dict[str, str], Row]  # s after the start, tag, attributes, route or walk
+
+_LINE_BUS: Row = "vType", {"id": "line", "vClass": "bus"}
 _LANE_CAPACITY = 0.5  # veh/s
 _LOAD = 0.4  # of the busiest junction at scale 1: busy, with room for the time lost in changes
 _LONGEST_TRIP_S, _SIGNAL_S = 150.0, 20.0  # at the speed limits, with so much for each signal
@@ -46,6 +49,7 @@ class RandomTrips:
     swing: float = 0.0  # how far each origin's rate rises and falls over time, 0 to 1
     walks: tuple[tuple[str, str], ...] = ()  # from edge, to edge
     walk_rate: float = 0.0  # persons/s
+    bus_lines: tuple[tuple[str, float], ...] = ()  # routes, and buses/s on each
 
     @property
     def goals(self) -> tuple[str, ...]:
@@ -56,11 +60,12 @@ class RandomTrips:
     ) -> None:
         fleet = self.fleet or ((1.0, {}),)
         types = (("vType", {"id": f"type{i}", **values}) for i, (_, values) in enumerate(fleet))
-        tree = xml_tree("routes", types)
+        tree = xml_tree("routes", [*types, *[_LINE_BUS] * bool(self.bus_lines)])
         # Separate streams, so that a longer episode only adds traffic at its end.
         driving, walking = rng.spawn(2)
         trips = [*self._vehicles(driving, end - begin, scale, [share for share, _ in fleet])]
         trips += self._persons(walking, end - begin, scale)
+        trips += self._buses(rng, end - begin)
         for number, (time, tag, values, part) in enumerate(sorted(trips, key=lambda t: t[0])):
             tree.append(xml_tree(tag, [part], id=number, depart=f"{begin + time:.0f}", **values))
         tree.addprevious(etree.Comment(f" {GENERATED_DEMAND} "))
@@ -68,7 +73,7 @@ class RandomTrips:
 
     def _vehicles(
         self, rng: np.random.Generator, span: float, scale: float, shares: list[float]
-    ) -> Iterator[tuple[int, str, dict[str, str], Row]]:
+    ) -> Iterator[Trip]:
         origins = sorted({route.partition(" ")[0] for route in self.routes})
         waves = dict(zip(origins, rng.uniform((600, 0), (2400, math.tau), (len(origins), 2))))
         limits = np.cumsum(shares) / sum(shares)
@@ -77,16 +82,22 @@ class RandomTrips:
             period, shift = waves[route.partition(" ")[0]]
             level = 1 + self.swing * math.sin(math.tau * time / period + shift)
             if rng.random() * (1 + self.swing) <= level:
-                kind = f"type{limits.searchsorted(rng.random())}"
-                values = {"type": kind, "departLane": "best", "departSpeed": "max"}
-                yield time, "vehicle", values, ("route", {"edges": route})
+                yield _vehicle(time, f"type{limits.searchsorted(rng.random())}", route)
 
-    def _persons(
-        self, rng: np.random.Generator, span: float, scale: float
-    ) -> Iterator[tuple[int, str, dict[str, str], Row]]:
+    def _buses(self, rng: np.random.Generator, span: float) -> Iterator[Trip]:
+        """A timetable does not grow with the demand."""
+        for (route, rate), stream in zip(self.bus_lines, rng.spawn(len(self.bus_lines))):
+            yield from (_vehicle(time, "line", route) for time in _arrivals(stream, rate, span))
+
+    def _persons(self, rng: np.random.Generator, span: float, scale: float) -> Iterator[Trip]:
         for time in _arrivals(rng, self.walk_rate * scale, span):
             start, goal = self.walks[rng.integers(len(self.walks))]
             yield time, "person", {"departPos": "random"}, ("walk", {"from": start, "to": goal})
+
+
+def _vehicle(time: int, kind: str, route: str) -> Trip:
+    values = {"type": kind, "departLane": "best", "departSpeed": "max"}
+    return time, "vehicle", values, ("route", {"edges": route})
 
 
 def _arrivals(rng: np.random.Generator, rate: float, span: float) -> Iterator[int]:

@@ -17,10 +17,13 @@ from hetero_tsc.scenarios.grid import grid_scenario
 from hetero_tsc.scenarios.irregular import irregular_scenario
 from hetero_tsc.scenarios.scenario import Scenario
 from hetero_tsc.scenarios.sumo_files import read_scenario
+from hetero_tsc.scenarios.transit import transit_scenario
 from hetero_tsc.scratch import Scratch
 
 PathLike = str | os.PathLike[str]
 Routes = PathLike | Sequence[PathLike] | None
+_SEEDED = {"random": irregular_scenario, "transit": transit_scenario}
+BUILT_IN = "grid:", "random:", "transit:"
 
 
 def load_scenario(
@@ -29,7 +32,7 @@ def load_scenario(
     coverage: float | None = None,
     scratch: Scratch | None = None,
 ) -> Scenario:
-    """Load a ``.sumocfg``, a ``.net.xml[.gz]``, an OSM file, ``grid:RxC`` or ``random:SEED``.
+    """Load a ``.sumocfg``, a ``.net.xml[.gz]``, an OSM file or a built-in network by its name.
 
     ``routes`` is a file, a list of files, or files separated by commas. Whatever has to be built
     goes into ``scratch``, by default a new one.
@@ -40,11 +43,12 @@ def load_scenario(
     if found := re.fullmatch(r"grid:(\d+)[x×](\d+)(?::(\d+))?", name):
         layout = int(found[3]) if found[3] else None
         built = grid_scenario(int(found[1]), int(found[2]), layout, coverage, scratch)
-    elif found := re.fullmatch(r"random:(\d+)", name):
-        built = irregular_scenario(int(found[1]), coverage, scratch)
-    elif name.startswith(("grid:", "random:")):
+    elif found := re.fullmatch(r"(random|transit):(\d+)", name):
+        built = _SEEDED[found[1]](int(found[2]), coverage, scratch)
+    elif name.startswith(BUILT_IN):
         raise InputError(
-            f"unknown network '{name}': the built-in ones are grid:RxC[:LAYOUT] and random:SEED"
+            f"unknown network '{name}': "
+            "the built-in ones are grid:RxC[:LAYOUT], random:SEED and transit:SEED"
         )
     elif coverage not in (None, 1):
         raise InputError("coverage applies to built-in networks only; for a file, choose `lights`")
