@@ -77,12 +77,14 @@ def _rewards(job: Job, env: SignalEnv, counts: Any, info: dict[str, Any]) -> Any
     """[M or J]. Only the default reward can be taken apart by movement; any other is shared out.
 
     With a cost linear in the queues, an overloaded junction does best by starving its narrowest
-    approach, whose queue then blocks the roads behind it. ``crowding`` charges for that.
+    approach, whose queue then blocks the roads behind it. ``crowding`` and ``impatience`` charge
+    for that.
     """
     graph, buses = env.graph, job.config.bus_priority * counts[:, Count.BUSES_HALTED]
     if not job.model.config.by_movement:
         return info["rewards"] - np.bincount(graph.junction_of, buses)
     if env.config.reward != "default":
         return (info["rewards"] / graph.movement_counts)[graph.junction_of] - buses
-    lost = info["time_lost"] + buses
+    waiting = counts[:, Count.HALTED] * counts[:, Count.RED_WAIT] / 60  # vehicle minutes
+    lost = info["time_lost"] + buses + job.config.impatience * waiting
     return -lost * np.sqrt(1 + job.config.crowding * lost)

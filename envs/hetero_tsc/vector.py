@@ -1,5 +1,6 @@
 """The vector view: copies of the Gymnasium env that step at the same time."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -40,8 +41,18 @@ class VectorSignalEnv(SyncVectorEnv):
         actions = np.asarray(actions)
         if actions.shape != self.action_space.shape:
             raise InputError(f"actions must have shape {self.action_space.shape}")
-        resets = self._autoreset_envs & (self.autoreset_mode == AutoresetMode.NEXT_STEP)
-        for env, action, will_reset in zip(self._views, actions, resets):
-            if not will_reset:
-                env.send(action)
-        return super().step(actions)
+        resets = (self._autoreset_envs & (self.autoreset_mode == AutoresetMode.NEXT_STEP)).tolist()
+        for index in range(1, self.num_envs):
+            if not resets[index]:
+                self._views[index].send(actions[index])
+        if self._autoreset_envs.any() or self.autoreset_mode == AutoresetMode.SAME_STEP:
+            return super().step(actions)
+        # Gymnasium's own batching, which suits any space, would add a tenth to a small step.
+        seen, rewards, ends, cuts, infos = zip(*map(SignalEnv.step, self._views, actions))
+        self._env_obs, self._autoreset_envs = list(seen), np.array(cuts)
+        has = {f"_{key}": np.ones(self.num_envs, bool) for key in infos[0]}
+        return _batch(seen), np.array(rewards), np.array(ends), np.array(cuts), _batch(infos) | has
+
+
+def _batch(dicts: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    return {key: np.array([each[key] for each in dicts]) for key in dicts[0]}

@@ -56,9 +56,9 @@ class Worker:
         return self._process.poll() is None
 
     def send(self, function: Callable[..., Any], *arguments: Any, plain: bool = False) -> None:
-        """``plain`` is quicker, for a message that holds none of the user's code."""
+        """``plain`` is quicker, where neither call nor result holds any of the user's code."""
         with suppress(BrokenPipeError):  # `receive` reports it
-            _write(self._requests, (pickle if plain else cloudpickle).dumps((function, arguments)))
+            _write(self._requests, _dumps((function, arguments, plain), plain))
 
     def receive(self) -> Any:
         """The result of the last ``send``. What the function raised is raised here."""
@@ -94,6 +94,11 @@ def _stop(process: "subprocess.Popen[bytes]", scratch: Scratch, owner: int) -> N
         scratch.remove()
 
 
+def _dumps(message: Any, plain: bool) -> bytes:
+    data: bytes = (pickle if plain else cloudpickle).dumps(message, pickle.HIGHEST_PROTOCOL)
+    return data
+
+
 def _write(stream: IO[bytes], data: bytes) -> None:
     stream.write(len(data).to_bytes(8, "little") + data)
     stream.flush()
@@ -125,9 +130,9 @@ def serve() -> None:
     with suppress(EOFError, BrokenPipeError):
         while True:
             request = _read(sys.stdin.buffer)
-            reply = attempt(partial(_obey, request))
+            succeeded, reply = attempt(partial(_obey, request))
             sys.stdout.flush()
-            _write(replies, cloudpickle.dumps(reply))
+            _write(replies, reply if succeeded else _dumps((False, reply), plain=False))
     _end(scratch)
 
 
@@ -139,9 +144,9 @@ def attempt(work: Callable[[], Any]) -> tuple[bool, Any]:
         return False, _portable(error)
 
 
-def _obey(request: bytes) -> Any:
-    function, arguments = pickle.loads(request)
-    return function(*arguments)
+def _obey(request: bytes) -> bytes:
+    function, arguments, plain = pickle.loads(request)
+    return _dumps((True, function(*arguments)), plain)
 
 
 def _portable(error: Exception) -> Exception:

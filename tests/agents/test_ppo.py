@@ -13,7 +13,7 @@ from hetero_agents.model import ModelConfig, MovementGNN
 from hetero_agents.ppo import Samples, clipped_loss, join, losses, update
 from hetero_agents.rollout import Job, collect
 from hetero_agents.topology import Buckets, Topology
-from hetero_tsc import EnvConfig, load_scenario
+from hetero_tsc import Count, EnvConfig, load_scenario
 
 
 def test_the_clipped_loss_by_hand():
@@ -103,6 +103,18 @@ def test_crowding_makes_a_long_queue_cost_more_per_vehicle(grid):
     )
     assert plain.max() > 6
     assert crowded == pytest.approx(plain * np.sqrt(1 + plain / 2))
+
+
+def test_impatience_charges_for_each_vehicle_and_minute_at_red(grid):
+    episode = Episode(grid, EnvConfig(duration=200, interval=5), 0)
+    model = MovementGNN(ModelConfig(by_movement=True))
+    plain, impatient = (
+        collect(Job(episode, model, TrainConfig(horizon=40, crowding=0, impatience=impatience)))
+        for impatience in (0, 3)
+    )
+    halted, red = np.expm1(plain.movements[:, 1:, [Count.HALTED, Count.RED_WAIT]]).T
+    assert (halted * red).max() > 60
+    assert (plain.rewards - impatient.rewards)[:, :-1].T == pytest.approx(halted * red / 20, 1e-4)
 
 
 def test_the_learner_sees_the_probabilities_that_the_workers_drew_from(experience):

@@ -1,5 +1,7 @@
 """The standards' own checkers, and what the views promise beyond them."""
 
+from functools import partial
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -139,6 +141,25 @@ def test_the_vector_env_matches_single_envs_and_resets_itself(grid):
             env.reset(seed=7 + number)
             observation = [env.step(actions[number])[0] for _ in range(10)][-1]
         assert np.array_equal(observation["counts"], steps[9][0]["counts"][number])
+
+
+@pytest.mark.parametrize("mode", list(gym.vector.AutoresetMode))
+def test_the_vector_env_batches_as_gymnasiums_own_does(grid, mode):
+    def play(envs):
+        steps = [envs.reset(seed=3)]
+        for number in range(8):
+            steps.append(envs.step(np.full((2, 5), number % 2)))
+            if number == 1:  # from here on, their episodes end at different steps
+                steps.append(envs.reset(options={"reset_mask": np.array([False, True])}))
+            elif mode == gym.vector.AutoresetMode.DISABLED and (ended := steps[-1][3]).any():
+                steps.append(envs.reset(options={"reset_mask": ended}))
+        envs.close()
+        return steps
+
+    make = partial(hetero_tsc.SignalEnv, grid, duration=40, interval=10)
+    ours = gym.make_vec("HeteroTSC-v0", 2, net=grid, duration=40, interval=10, autoreset_mode=mode)
+    theirs = gym.vector.SyncVectorEnv([make, make], autoreset_mode=mode)
+    assert data_equivalence(play(ours), play(theirs), exact=True)
 
 
 @pytest.mark.parametrize(
