@@ -21,6 +21,7 @@ class TrainConfig:
     demand_spread: float = setting(0.15, "Each rollout's demand varies by this share.", 0, 0.99)
     vary_rules: bool = setting(False, "Draw the phases, timing and sensing anew for each rollout.")
     bus_priority: float = setting(0.0, "A halted bus or tram costs so many more cars.", 0, 100)
+    bus_gate: float | None = setting(None, "Scores grow by this × log1p(buses near).", 0, 100)
     crowding: float = setting(0.1, "A movement's time lost x costs x √(1 + crowding x).", 0, 100)
     impatience: float = setting(0.0, "A queue costs this share more per minute of red.", 0, 100)
     overlap: bool = setting(False, "Collect the next rollouts during the update, as suits a GPU.")

@@ -39,6 +39,7 @@ class ModelConfig:
     foe_mean: bool = setting(False, "U_M also sees a narrow mean over the movement's foes.")
     by_movement: bool = setting(False, "The critic values each movement, not each junction.")
     gated: bool = setting(False, "The last of F_M is a factor on the movement's scores.")
+    bus_gate: float = setting(0.0, "That factor grows by so much × log1p(buses).", 0, 100)
     weighted: bool = setting(False, "A_j holds shares of lanes; 2 of F_M are the current phase's.")
 
     def __post_init__(self) -> None:

@@ -57,8 +57,8 @@ class Policy(JointAgent):
         parts = [observation["movements"], further]
         if config.weighted:
             parts.append(self.incidence.service(observation))
-        if config.gated:  # or at a large junction, the sum over empty movements outvotes a lone car
-            parts.append((np.log1p(observation["counts"] @ _STAKES) + self._idle)[:, None])
+        if config.gated:
+            parts.append(self._gate(observation["counts"])[:, None])
         x_m = np.ascontiguousarray(np.concatenate(parts, axis=1))
         trained = config.lane_features, config.movement_features
         if (given := (x_l.shape[1], x_m.shape[1])) != trained:
@@ -79,6 +79,16 @@ class Policy(JointAgent):
         if self.sample:
             return self.incidence.sample(logits, observation, self._rng)
         return self.incidence.greedy(logits, observation)
+
+    def _gate(self, counts: Floats) -> Floats:
+        """[M]. Without it, the sum over a large junction's empty movements outvotes a lone car.
+
+        Buses are too rare for training alone to give them their weight.
+        """
+        buses = np.log1p(counts[:, Count.BUSES_HALTED] + counts[:, Count.BUSES_ARRIVING_10])
+        gate: Floats = np.log1p(counts @ _STAKES) + self._idle
+        gate *= 1 + self.model.config.bus_gate * buses
+        return gate
 
     def _snapshot(self, x_l: Floats, x_m: Floats) -> list[torch.Tensor]:
         """The tensors of one pass through the model."""

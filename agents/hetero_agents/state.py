@@ -24,6 +24,8 @@ def first_state(
     if config.init:
         given = load_checkpoint(config.init, module)
         Policy(given.model, given.features).reset(probe.graph)  # refuses other features
+        if config.bus_gate is not None:
+            given.model.config = replace(given.model.config, bus_gate=config.bus_gate)
         return Checkpoint(given.model, given.features, progress)
     counts = len(Count) - FURTHER if env.features == "default" and module is None else 0
     gated, weighted = config.gated and counts > 0, config.weighted and counts > 0
@@ -38,6 +40,7 @@ def first_state(
         standardise=config.standardise,
         counts=counts,
         gated=gated,
+        bus_gate=config.bus_gate or 0.0,
         weighted=weighted,
         foe_mean=config.foe_mean,
         by_movement=config.by_movement and env.reward == "default",

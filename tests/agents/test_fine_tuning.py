@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from helpers import cli
-from hetero_agents import TrainConfig, train
+from hetero_agents import TrainConfig, load_policy, train
 from hetero_agents.checkpoint import load_checkpoint
 from hetero_agents.validation import is_better, plan_validation
-from hetero_tsc import EnvConfig, InputError
+from hetero_tsc import Count, EnvConfig, InputError, SignalEnv
 
 SHORT = EnvConfig(duration=200, demand_scale=0.7)
 
@@ -49,6 +49,26 @@ def test_poor_weights_are_improved_and_the_best_outlast_a_restart(tmp_path):
     assert np.mean(record["best"]) < 0.8 * np.mean(record["start"])
     train(["grid:2x3"], tmp_path / "tuned", config, SHORT, workers=1)
     torch.testing.assert_close(weights(tmp_path / "tuned"), best, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(("given", "kept"), [(None, 2), (0, 0), (3, 3)])
+def test_the_bus_gate_stays_unless_another_is_given(tmp_path, grid, given, kept):
+    tiny = TrainConfig(iterations=1, horizon=2, batch=4, keep_best=False)
+    train(["grid:2x3"], tmp_path / "a", replace(tiny, bus_gate=2), workers=1)
+    train(
+        ["grid:2x3"], tmp_path / "b", replace(tiny, init=tmp_path / "a", bus_gate=given), workers=1
+    )
+    policy = load_policy(tmp_path / "b")
+    with SignalEnv(grid) as env:
+        policy.reset(env.graph)
+        observation, _ = env.reset(seed=0)
+    counts = observation["counts"].copy()
+    counts[0, [Count.BUSES_HALTED, Count.BUSES_ARRIVING_10]] = 2, 1
+    without, with_buses = (
+        policy.inputs(observation | {"counts": c})[1][:, -1]
+        for c in (observation["counts"], counts)
+    )
+    assert (with_buses / without)[:2] == pytest.approx([1 + kept * np.log(4), 1])
 
 
 def test_weights_for_other_features_are_refused(tmp_path):
