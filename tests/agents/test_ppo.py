@@ -114,7 +114,8 @@ def test_impatience_charges_for_each_vehicle_and_minute_at_red(grid):
     )
     halted, red = np.expm1(plain.movements[:, 1:, [Count.HALTED, Count.RED_WAIT]]).T
     assert (halted * red).max() > 60
-    assert (plain.rewards - impatient.rewards)[:, :-1].T == pytest.approx(halted * red / 20, 1e-4)
+    charged = (plain.rewards - impatient.rewards)[:, :-1].T
+    assert charged == pytest.approx(halted * red / 20, 1e-4)
 
 
 def test_the_learner_sees_the_probabilities_that_the_workers_drew_from(experience):
