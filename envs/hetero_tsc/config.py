@@ -66,7 +66,7 @@ class EnvConfig:
     hold: float = setting(
         15.0, "Longest wait in s of a new green for the junction to clear.", 0, 60
     )
-    interlock: bool = setting(True, "Keep close signals and two-way lanes from locking.")
+    interlock: bool = setting(True, "Keep short roads and two-way lanes from locking.")
     demand_scale: float = setting(1.0, "Factor on the demand.", 0.001, 100)
     coverage: float | None = setting(
         None, "Share of a built-in network's junctions that have signals.", 0.001, 1

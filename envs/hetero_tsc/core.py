@@ -67,7 +67,7 @@ class Core:
         self._features = chosen("feature set", config.features, FEATURES)
         self._reward = chosen("reward", config.reward, REWARDS)
         self._is_custom = callable(config.features) or callable(config.reward)
-        self._sensor, self.signals = Sensor(graph, scenario.net), Signals(graph)
+        self._sensor, self.signals = Sensor(graph, scenario.net), Signals(graph, scenario.net)
         self._interval = millis(graph.interval)
 
     def bind(self, simulation: Running, take_over: bool = False) -> None:

@@ -13,8 +13,8 @@ import numpy as np
 from hetero_tsc.graph import ControlGraph
 from hetero_tsc.traffic import Count, Traffic
 
-_SHORT_ROAD_M = 30.0
-_HORIZON_M = 100.0  # a turner further off than this leaves time to end its green
+SHORT_ROAD_M = 30.0
+HORIZON_M = 100.0  # a turner further off than this leaves time to end its green
 _PRESENT = tuple(map(int, (Count.HALTED, Count.MOVING, Count.INSIDE_HALTED)))
 _GREEN = tuple(map(int, (Count.PROTECTED, Count.YIELDING)))
 
@@ -45,7 +45,7 @@ class Interlocks:
 
     def barred(self, traffic: Traffic, decision: int) -> list[int]:
         """The movements that would let someone in while the other side has the road."""
-        is_near = self._is_turn.take(traffic.movement_after) & (traffic.distance <= _HORIZON_M)
+        is_near = self._is_turn.take(traffic.movement_after) & (traffic.distance <= HORIZON_M)
         near = is_near.nonzero()[0]
         coming = defaultdict(list)  # by turn: distance, feeder
         columns = traffic.movement_after, traffic.distance, traffic.movement
@@ -81,7 +81,7 @@ def _claim(traffic: Traffic, side: _Side, turners: list[tuple[float, int]]) -> f
 
 def _crossing_turns(graph: ControlGraph) -> dict[tuple[int, int], set[int]]:
     """By pair of short LaneGroups, the turns out of the first across the way into the second."""
-    is_short = [0 < group.length <= _SHORT_ROAD_M for group in graph.lane_groups]
+    is_short = [0 < group.length <= SHORT_ROAD_M for group in graph.lane_groups]
     found = defaultdict(set)
     for junction in graph.junctions:
         own = [(row, graph.movements[row]) for row in junction.movements]

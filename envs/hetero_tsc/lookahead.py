@@ -6,12 +6,14 @@ with the network. Here a route is walked once, and a step only looks rows up.
 
 from array import array
 from collections import defaultdict
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hetero_phasegen import Net
 from hetero_tsc.graph import ControlGraph
+from hetero_tsc.traps import trap_turns
 
 _FAR_M = 1e9
 _MAX_ROWS = 2_000_000  # beyond this, a reset forgets the routes of earlier episodes
@@ -25,6 +27,7 @@ class Lookahead(dict[str, int]):
 
     def __init__(self, graph: ControlGraph, net: Net) -> None:
         self._none = len(graph.movements)
+        self._traps = trap_turns(net)
         self.ways: Ways = defaultdict(dict)
         rows = {
             (m.links[0].from_edge, m.links[0].to_edge): n for n, m in enumerate(graph.movements)
@@ -47,10 +50,16 @@ class Lookahead(dict[str, int]):
             np.frombuffer(self._metres).reshape(-1, 2).take(rows, 0).T,
         )
 
+    def turns_round(self, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+        """Whether the route of each has one of the ``trap_turns``."""
+        return np.frombuffer(self._turns_round, np.bool_).take(rows)
+
     def add(self, route: str, edges: tuple[str, ...]) -> int:
         if (first := self._firsts.get(edges)) is None:
             first = self._firsts[edges] = len(self._movements) // 2
             self._walk(edges)
+            has_trap = bool(self._traps) and not self._traps.isdisjoint(pairwise(edges))
+            self._turns_round.extend([has_trap] * (len(edges) + 1))
         self[route] = first
         return first
 
@@ -76,4 +85,5 @@ class Lookahead(dict[str, int]):
 
     def _forget(self) -> None:
         self._firsts: dict[tuple[str, ...], int] = {}
+        self._turns_round = bytearray(1)
         self._movements, self._metres = array("q", [self._none] * 2), array("d", [_FAR_M] * 2)

@@ -145,6 +145,7 @@ class Sensor:
             after,
             distance,
             is_bus,
+            self._lookahead.turns_round(row),
             ahead,
         )
 

@@ -7,7 +7,7 @@ from heapq import heappop, heappush
 import numpy as np
 from numpy.typing import NDArray
 
-from hetero_phasegen import CROSSING, Junction
+from hetero_phasegen import CROSSING, Junction, Net
 from hetero_tsc.graph import ControlGraph, Indices, millis, whole_steps
 from hetero_tsc.interlock import Interlocks
 from hetero_tsc.simulation import Running
@@ -16,6 +16,7 @@ from hetero_tsc.tools import fastest
 from hetero_tsc.tracks import Tracks
 from hetero_tsc.traffic import Count, Floats, Traffic
 from hetero_tsc.transitions import Transition, plan_transition
+from hetero_tsc.traps import Traps
 
 # The new green is held while a vehicle in its way, within the junction, is slower than this,
 _SLOW_M_S = 2.0
@@ -54,12 +55,13 @@ class _Light:
 class Signals:
     """All controlled junctions. Python runs only where a signal changes; the rest is numpy."""
 
-    def __init__(self, graph: ControlGraph) -> None:
+    def __init__(self, graph: ControlGraph, net: Net) -> None:
         self._graph = graph
         self._streams = streams = Streams(graph)
         self._lights = [_light(graph, streams, index) for index in range(len(graph.junctions))]
         self._interlocks = Interlocks.of(graph)
         self._tracks = Tracks.of(graph)
+        self._traps = Traps.of(graph, net)
         self._junction_of_phase = np.repeat(np.arange(len(self._lights)), graph.phase_counts)
         self._junction_of_stream = graph.junction_of[streams.movement]
         self._min_green, self._hold = millis(graph.min_green), millis(graph.hold)
@@ -119,6 +121,8 @@ class Signals:
         if self._interlocks:
             self._decisions += 1
             self._bar(self._interlocks.barred(traffic, self._decisions))
+        if self._traps:
+            self._bar(self._traps.barred(traffic))
         return mask.view(np.int8)
 
     def act(self, actions: Indices) -> None:
