@@ -24,7 +24,6 @@ class TrainConfig:
     bus_gate: float | None = setting(None, "Scores grow by this × log1p(buses near).", 0, 100)
     crowding: float = setting(0.1, "A movement's time lost x costs x √(1 + crowding x).", 0, 100)
     impatience: float = setting(0.0, "A queue costs this share more per minute of red.", 0, 100)
-    overlap: bool = setting(False, "Collect the next rollouts during the update, as suits a GPU.")
     horizon: int = setting(300, "Decisions per rollout.", 2)
     batch: int = setting(16_384, "Samples per iteration.", 1)
     minibatch: int = setting(1024, "Samples per gradient step.", 1)

@@ -2,12 +2,10 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -35,7 +33,6 @@ from hetero_tsc import (
 )
 
 Report = Callable[[float, dict[str, float]], None]
-Outcomes = Iterator[tuple[int, Future[Rollout]]]
 _FINE_RATE = 0.3  # of the learning rate, for weights that are good already
 _BETWEEN_VALIDATIONS = 4.0  # training time, as a multiple of one validation's
 
@@ -77,15 +74,6 @@ def train(
             return int(state.training["samples"])
 
 
-class _Batch(NamedTuple):
-    """An iteration whose rollouts are under way."""
-
-    rng: np.random.Generator
-    imitate: bool
-    size: int  # rollouts
-    outcomes: Outcomes
-
-
 @dataclass
 class _Training:
     pool: Executor
@@ -96,7 +84,6 @@ class _Training:
     optimiser: Optimiser
     run: RunFolder
     started: float  # when it would have begun, had it never stopped
-    ahead: _Batch | None = None  # with `overlap`, begun on the weights before the last update
 
     def go(self, report: Report) -> None:
         """The policy in the folder is the latest, or when fine-tuning, the best."""
@@ -126,11 +113,13 @@ class _Training:
     def _iterate(self) -> dict[str, float]:
         """Collect and update once. Moves the state on, and returns the row for the curves."""
         began, done, config = time.monotonic(), self.state.training, self.config
-        rng, imitate, size, outcomes = self.ahead or self._begin(done["iteration"])
-        following = done["iteration"] + 1
-        if config.overlap and following != config.iterations:
-            self.ahead = self._begin(following)
-        rollouts = _survivors(outcomes)
+        rng = np.random.default_rng([config.seed, done["iteration"]])
+        imitate = done["iteration"] < config.imitation and not config.init
+        episodes = plan_episodes(self.scenarios, self.env, config, rng)
+        if self.state.model.config.standardise and not (done["iteration"] or config.init):
+            one_each = {episode.scenario.name: episode for episode in episodes}
+            _fit_inputs(self.state.model, self._collect(one_each.values(), False))
+        rollouts = self._collect(episodes, imitate)
         rate = config.learning_rate * (1 - self._progress() * (1 - config.final_rate))
         self.optimiser.set_rate(rate := rate * (_FINE_RATE if config.init else 1))
         losses = update(self.state.model, self.optimiser, rollouts, config, imitate, rng)
@@ -144,23 +133,17 @@ class _Training:
             "reward": float(np.average([rollout.reward for rollout in rollouts], weights=sizes)),
             "delay_s": float(np.mean([rollout.delay for rollout in rollouts])),
             "learning_rate": rate,
-            "lost_rollouts": size - len(rollouts),
+            "lost_rollouts": len(episodes) - len(rollouts),
             **losses,
         }
 
-    def _begin(self, iteration: int) -> _Batch:
-        config = self.config
-        rng = np.random.default_rng([config.seed, iteration])
-        imitate = iteration < config.imitation and not config.init
-        episodes = plan_episodes(self.scenarios, self.env, config, rng)
-        if self.state.model.config.standardise and not (iteration or config.init):
-            one_each = {episode.scenario.name: episode for episode in episodes}
-            _fit_inputs(self.state.model, _survivors(self._collect(one_each.values(), False)))
-        return _Batch(rng, imitate, len(episodes), self._collect(episodes, imitate))
-
-    def _collect(self, episodes: Iterable[Episode], imitate: bool) -> Outcomes:
+    def _collect(self, episodes: Iterable[Episode], imitate: bool) -> list[Rollout]:
+        """A crash of SUMO or of a worker costs one rollout, unless it is the fate of all."""
         model = self._frozen()
-        return self.pool.run(collect, [Job(e, model, self.config, imitate) for e in episodes])
+        jobs = [Job(episode, model, self.config, imitate) for episode in episodes]
+        outcomes = [future for _, future in sorted(self.pool.run(collect, jobs))]
+        kept = [done for done in outcomes if not isinstance(done.exception(), SimulationError)]
+        return [future.result() for future in kept or outcomes]
 
     def _frozen(self) -> Model:
         return deepcopy(self.state.model).cpu().eval()
@@ -194,13 +177,6 @@ class _Training:
             record.update(best=delays, iteration=done["iteration"])
             self.run.save_policy(self.state)
         return {"validation_delay_s": float(np.mean(delays))} if delays else {}
-
-
-def _survivors(outcomes: Outcomes) -> list[Rollout]:
-    """A crash of SUMO or of a worker costs one rollout, unless it is the fate of all."""
-    futures = [future for _, future in sorted(outcomes)]
-    kept = [done for done in futures if not isinstance(done.exception(), SimulationError)]
-    return [future.result() for future in kept or futures]
 
 
 def _fit_inputs(model: Model, rollouts: list[Rollout]) -> None:

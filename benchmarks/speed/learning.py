@@ -77,23 +77,21 @@ def rates() -> Iterator[float]:
 
 
 def gpu() -> Iterator[Row]:
-    """With the default batch, and with one that has a rollout or two for each of 16 cores."""
     import torch
 
     if not torch.cuda.is_available():
-        yield "training on a GPU", "there is none", ""
+        yield "training on a GPU", "not measured: there is none", ""
         return
-    large = "--batch 98304 --minibatch 4096"
-    for options in "cpu", "cuda", f"cpu {large}", f"cuda {large}", f"cuda {large} --overlap":
-        rate = _steady_rate("--imitation", "0", "--device", *options.split(), iterations=5)
-        yield f"training with --device {options}", f"{rate:,.0f} decisions/s", ""
+    for device in "cpu", "cuda":
+        rate = _steady_rate("--device", device)
+        yield f"training with --device {device}", f"{rate:,.0f} decisions/s", ""
 
 
-def _steady_rate(*options: str, iterations: int = 9) -> float:
-    """Without the first iteration, which starts up, and the last, which has nothing to overlap."""
+def _steady_rate(*options: str) -> float:
+    """The first iteration, which starts up, is left out."""
     scratch = Scratch()
-    _train(scratch.path, *_PAPERS_MIX, "--iterations", str(iterations), *options)
-    first, *_, last, _ = _curves(scratch.path)
+    _train(scratch.path, *_PAPERS_MIX, "--iterations", "9", *options)
+    first, *_, last = _curves(scratch.path)
     return (last["samples"] - first["samples"]) / (last["seconds"] - first["seconds"])
 
 

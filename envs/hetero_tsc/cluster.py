@@ -45,7 +45,13 @@ class RayPool:
         packed = (self._shipper.pack(function, job) for job in jobs)
         references = [self._task.remote(data, *crates) for data, crates in packed]
         numbers = {reference.future(): number for number, reference in enumerate(references)}
-        return ((numbers[future], self._outcome(future)) for future in as_completed(numbers))
+        for future in as_completed(numbers):
+            outcome: Future[Result] = Future()
+            try:
+                outcome.set_result(unpack(self._reply(future)))
+            except Exception as error:
+                outcome.set_exception(error)
+            yield numbers[future], outcome
 
     def __enter__(self) -> Self:
         return self
@@ -53,14 +59,6 @@ class RayPool:
     def __exit__(self, *_: Any) -> None:
         if self._is_ours:
             self._ray.shutdown()
-
-    def _outcome(self, future: Future[Any]) -> Future[Any]:
-        outcome: Future[Any] = Future()
-        try:
-            outcome.set_result(unpack(self._reply(future)))
-        except Exception as error:
-            outcome.set_exception(error)
-        return outcome
 
     def _reply(self, future: Future[Any]) -> Any:
         """A job's own errors come inside its reply. These are the cluster's."""

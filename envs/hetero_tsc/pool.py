@@ -22,7 +22,7 @@ class Executor(Protocol):
     def run(
         self, function: Callable[[Job], Result], jobs: Iterable[Job]
     ) -> Iterator[tuple[int, Future[Result]]]:
-        """Start the jobs at once. The iterator gives each one's number and outcome as it ends."""
+        """Yield each job's number and outcome as it ends."""
 
 
 class Pool:

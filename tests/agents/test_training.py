@@ -53,17 +53,6 @@ def test_a_run_that_is_carried_on_ends_like_one_that_never_stopped(tmp_path):
         train(["grid:2x3"], tmp_path, TINY)
 
 
-def test_with_overlap_the_rollouts_are_one_update_behind(tmp_path):
-    def rewards(name, **settings):
-        train(["grid:2x3"], tmp_path / name, replace(TINY, **settings), workers=1)
-        return [row["reward"] for row in curves(tmp_path / name)]
-
-    plain, frozen = rewards("plain", learning_rate=0.05), rewards("frozen", learning_rate=1e-9)
-    overlap = rewards("overlap", learning_rate=0.05, overlap=True)
-    assert len(overlap) == 3
-    assert overlap[:2] == frozen[:2] != plain[:2] and overlap[2] != frozen[2]
-
-
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="it needs a GPU")
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_a_run_moves_between_a_gpu_and_the_cpu(tmp_path, preset):
