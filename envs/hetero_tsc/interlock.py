@@ -16,7 +16,6 @@ from hetero_tsc.traffic import Count, Traffic
 SHORT_ROAD_M = 30.0
 HORIZON_M = 100.0  # a turner further off than this leaves time to end its green
 _PRESENT = tuple(map(int, (Count.HALTED, Count.MOVING, Count.INSIDE_HALTED)))
-_GREEN = tuple(map(int, (Count.PROTECTED, Count.YIELDING)))
 
 
 _Side = list[int]  # one direction: its movements that cross the way into the other direction
@@ -76,7 +75,7 @@ def _claim(traffic: Traffic, side: _Side, turners: list[tuple[float, int]]) -> f
     count = traffic.counts.item
     if any(count(turn, column) for turn in side for column in _PRESENT):
         return 0.0
-    return min((m for m, feeder in turners for c in _GREEN if count(feeder, c)), default=np.inf)
+    return min((m for m, feeder in turners if traffic.has_green(feeder)), default=np.inf)
 
 
 def _crossing_turns(graph: ControlGraph) -> dict[tuple[int, int], set[int]]:

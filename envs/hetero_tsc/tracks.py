@@ -7,7 +7,7 @@ import numpy as np
 from hetero_phasegen import Link
 from hetero_tsc.graph import ControlGraph
 from hetero_tsc.metrics import MODES
-from hetero_tsc.traffic import Count, Traffic
+from hetero_tsc.traffic import Traffic
 
 _HORIZON_M = 300.0  # a tram further off leaves time for a whole green to begin and end
 
@@ -35,8 +35,7 @@ class Tracks:
         for index in (is_near & traffic.is_bus).nonzero()[0].tolist():
             if _is_tram(traffic.sumo, traffic.vehicles[index]):
                 row = traffic.movement.item(index)
-                is_red = not traffic.counts[row, [Count.PROTECTED, Count.YIELDING]].any()
-                claim = is_red, traffic.distance.item(index)
+                claim = not traffic.has_green(row), traffic.distance.item(index)
                 claims[row] = min(claim, claims.get(row, claim))
         taken = [row for row in claims if _is_taken(traffic.sumo, self._entries[row].oncoming)]
         free = sorted(claims.keys() - taken, key=claims.__getitem__)

@@ -117,6 +117,11 @@ class Traffic:
     sight: Sight  # what `counts` takes `movement` and `distance` to be
     time_lost: NDArray[np.float64] = field(init=False)  # [M] s/s, as the default reward counts it
 
+    def has_green(self, movement: int) -> bool:
+        """Or is about to get it, protected or yielding."""
+        count = self.counts.item
+        return bool(count(movement, Count.PROTECTED) or count(movement, Count.YIELDING))
+
     def once(self, build: Callable[[ControlGraph], T]) -> T:
         """``build(graph)``, computed once per episode."""
         try:

@@ -14,7 +14,7 @@ import numpy as np
 from hetero_phasegen import Net
 from hetero_tsc.graph import ControlGraph
 from hetero_tsc.interlock import HORIZON_M, SHORT_ROAD_M
-from hetero_tsc.traffic import Count, Traffic
+from hetero_tsc.traffic import Traffic
 
 _RANGE_M = 300.0  # whoever is further off comes after those at the road have left it
 _TURNER_M = 200.0  # from its light: time for a green that begins now to last its minimum and end
@@ -38,15 +38,15 @@ class _Visit(NamedTuple):
 
 
 class Traps:
-    def __init__(self, graph: ControlGraph, net: Net) -> None:
-        self._edges, self._opposite = net.edges, dict(trap_turns(net))
+    def __init__(self, graph: ControlGraph, net: Net, turns: set[tuple[str, str]]) -> None:
+        self._edges, self._opposite = net.edges, dict(turns)
         self._lit = {(turn.from_edge, turn.to_edge) for turn in net.turns if turn.light}
         self._movements = len(graph.movements)
 
     @classmethod
     def of(cls, graph: ControlGraph, net: Net) -> "Traps | None":
         """None if the network has no such road, or the rule is off."""
-        return cls(graph, net) if graph.interlock and trap_turns(net) else None
+        return cls(graph, net, turns) if graph.interlock and (turns := trap_turns(net)) else None
 
     def barred(self, traffic: Traffic) -> list[int]:
         """The movements of those who would complete a lock, the most urgent first."""
@@ -87,5 +87,4 @@ class Traps:
 
 def _precedence(traffic: Traffic, index: int) -> tuple[bool, float]:
     """Those with green first, and then the nearest."""
-    service = traffic.counts[traffic.movement[index], [Count.PROTECTED, Count.YIELDING]]
-    return not service.any(), traffic.distance.item(index)
+    return not traffic.has_green(traffic.movement.item(index)), traffic.distance.item(index)
