@@ -30,7 +30,8 @@ def test_a_run_carries_on_by_its_own_command(tmp_path, version, interval, sample
         done = cli(*COMMAND, "--out", out, "--iterations", iterations, "--workers", 1)
         assert done.returncode == 0, done.stderr
     state = load_checkpoint(out / "state.safetensors")
-    assert any(key.endswith("/momentum_buffer") for key in state.extras) == (version >= 4)  # Muon's
+    adam, muon = {"step", "exp_avg", "exp_avg_sq"}, {"momentum_buffer"} if version >= 4 else set()
+    assert {key.partition("/")[2] for key in state.extras} == adam | muon
     training = state.training
     assert training["settings"]["crowding"] == 0
     assert (training["settings"]["interval"], training["samples"]) == (interval, 4 * samples)

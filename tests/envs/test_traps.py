@@ -1,4 +1,4 @@
-"""A street between two lights, with a piece of 11 m at whose ends vehicles turn round."""
+"""A street between two lights, with a piece of 8 m at whose ends vehicles turn round."""
 
 import pytest
 
