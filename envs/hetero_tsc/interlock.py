@@ -14,7 +14,7 @@ from hetero_tsc.graph import ControlGraph
 from hetero_tsc.traffic import Count, Traffic
 
 SHORT_ROAD_M = 30.0
-HORIZON_M = 100.0  # a turner further off than this leaves time to end its green
+_HORIZON_M = 100.0  # a turner further off than this leaves time to end its green
 _PRESENT = tuple(map(int, (Count.HALTED, Count.MOVING, Count.INSIDE_HALTED)))
 
 
@@ -44,7 +44,7 @@ class Interlocks:
 
     def barred(self, traffic: Traffic, decision: int) -> list[int]:
         """The movements that would let someone in while the other side has the road."""
-        is_near = self._is_turn.take(traffic.movement_after) & (traffic.distance <= HORIZON_M)
+        is_near = self._is_turn.take(traffic.movement_after) & (traffic.distance <= _HORIZON_M)
         near = is_near.nonzero()[0]
         coming = defaultdict(list)  # by turn: distance, feeder
         columns = traffic.movement_after, traffic.distance, traffic.movement

@@ -9,14 +9,12 @@ from numpy.typing import NDArray
 
 from hetero_phasegen import CROSSING, Junction, Net
 from hetero_tsc.graph import ControlGraph, Indices, millis, whole_steps
-from hetero_tsc.interlock import Interlocks
+from hetero_tsc.mask import Mask
 from hetero_tsc.simulation import Running
 from hetero_tsc.streams import Streams
 from hetero_tsc.tools import fastest
-from hetero_tsc.tracks import Tracks
 from hetero_tsc.traffic import Count, Floats, Traffic
 from hetero_tsc.transitions import Transition, plan_transition
-from hetero_tsc.traps import Traps
 
 # The new green is held while a vehicle in its way, within the junction, is slower than this,
 _SLOW_M_S = 2.0
@@ -59,11 +57,7 @@ class Signals:
         self._graph = graph
         self._streams = streams = Streams(graph)
         self._lights = [_light(graph, streams, index) for index in range(len(graph.junctions))]
-        self._interlocks = Interlocks.of(graph)
-        self._tracks = Tracks.of(graph)
-        self._traps = Traps.of(graph, net)
-        self._junction_of_phase = np.repeat(np.arange(len(self._lights)), graph.phase_counts)
-        self._junction_of_stream = graph.junction_of[streams.movement]
+        self._mask = Mask(graph, net, streams)
         self._min_green, self._hold = millis(graph.min_green), millis(graph.hold)
         self._second = millis(whole_steps(1.0, graph.step_length))
 
@@ -79,7 +73,8 @@ class Signals:
         ]
         self._show = simulation.sumo.trafficlight.setRedYellowGreenState
         self._events: list[tuple[int, int, Transition, int, int]] = []
-        self._decisions = 0
+        self._mask.reset()
+        self._narrowed: set[int] = set()  # junctions that may have signals to reopen
         self._phase = np.zeros(len(self._lights), np.intp)
         self._green_since = np.full(len(self._lights), float(simulation.now))  # ms
         self._service = np.zeros((2, len(self._graph.movements)), np.float32)  # protected, yielding
@@ -92,7 +87,7 @@ class Signals:
                 self._take_over(index, light)
             else:
                 light.state = "r" * light.junction.light.signals
-                self._aim(index, light, self._wanted(light, 0))
+                self._aim(index, light, self._wanted(index, 0))
                 self._show(light.id, light.state)
 
     def observe(self, traffic: Traffic) -> NDArray[np.int8]:
@@ -110,36 +105,19 @@ class Signals:
         counts[_PHASE] = self._phase.take(graph.junction_of)
 
         self._free = age >= self._min_green
-        mask: NDArray[np.bool_] = self._free.take(self._junction_of_phase)
-        mask[graph.phase_starts + self._phase] = True
-        self._mask = mask
-        self._restricted: list[int] = []  # junctions that are free to change, but not to any phase
-        if len(overdue := (self._waited >= graph.max_red).nonzero()[0]):
-            self._serve_longest_waiters(overdue)
-        if self._tracks:
-            self._bar(self._tracks.barred(traffic))
-        if self._interlocks:
-            self._decisions += 1
-            self._bar(self._interlocks.barred(traffic, self._decisions))
-        if self._traps:
-            self._bar(self._traps.barred(traffic))
-        return mask.view(np.int8)
+        return self._mask.update(traffic, self._phase, self._free, self._waited).view(np.int8)
 
     def act(self, actions: Indices) -> None:
         """Start the changes that ``actions`` [J] ask for. A masked action is replaced."""
-        wanted = np.where(self._free, actions, self._phase)
-        for index in self._restricted:
-            if not (allowed := self._allowed(index))[wanted[index]]:
-                relief = self._streams.served[index] @ self._waited[self._lights[index].streams]
-                current = self._phase[index]
-                wanted[index] = current if allowed[current] else (allowed * (1 + relief)).argmax()
+        wanted, closed = self._mask.enforce(actions), self._mask.closed
         changed = (wanted != self._phase).nonzero()[0].tolist()
-        if self._unsettled:
-            changed = sorted({*changed, *(i for i in self._unsettled if self._free[i])})
+        if unsettled := [*self._unsettled, *self._narrowed, *closed]:
+            changed = sorted({*changed, *(i for i in unsettled if self._free[i])})
+            self._narrowed = self._narrowed.difference(changed).union(closed)
         self._phase = wanted
         for index in changed:
             light = self._lights[index]
-            if (target := self._wanted(light, wanted[index])) != light.state:
+            if (target := self._wanted(index, wanted[index])) != light.state:
                 self._change(index, light, target)
 
     def advance(self, until: int) -> None:
@@ -160,35 +138,18 @@ class Signals:
         agreeing = [sum(map(str.__eq__, light.state, state)) for state in light.junction.phases]
         self._phase[index] = np.argmax(agreeing)
 
-    def _allowed(self, index: int) -> NDArray[np.bool_]:
-        """A view of one junction's part of the mask."""
-        return self._mask[self._graph.phase_slices[self._lights[index].id]]
-
-    def _bar(self, movements: list[int]) -> None:
-        """Take the phases that serve them out of the mask, but never a junction's last."""
-        for movement in movements:
-            index = self._graph.movements[movement].junction
-            junction, own = self._graph.junctions[index], self._allowed(index)
-            if (left := own & (junction.serves[:, movement - junction.movements.start] == 0)).any():
-                own[:] = left
-                self._restricted.append(index)
-
-    def _serve_longest_waiters(self, overdue: Indices) -> None:
-        for index in set(self._junction_of_stream[overdue].tolist()):
-            if self._free[index]:
-                longest = self._waited[self._lights[index].streams].argmax()
-                self._allowed(index)[:] = self._streams.served[index][:, longest]
-                self._restricted.append(index)
-
-    def _wanted(self, light: _Light, phase: int) -> str:
+    def _wanted(self, index: int, phase: int) -> str:
         """The phase's state. As with a push button, a crossing turns green only when called."""
-        state = light.junction.phases[phase]
-        if not light.crossings:
+        light = self._lights[index]
+        state, closed = light.junction.phases[phase], self._mask.closed.get(index, ())
+        if not (light.crossings or closed):
             return state
         colours = list(state)
         for signal, streams in light.crossings.items():
             if light.state[signal] == "r" and not any(self._waiting[s] for s in streams):
                 colours[signal] = "r"
+        for signal in closed:
+            colours[signal] = "r"
         return "".join(colours)
 
     def _change(self, index: int, light: _Light, target: str) -> None:

@@ -13,11 +13,12 @@ import numpy as np
 
 from hetero_phasegen import Net
 from hetero_tsc.graph import ControlGraph
-from hetero_tsc.interlock import HORIZON_M, SHORT_ROAD_M
+from hetero_tsc.interlock import SHORT_ROAD_M
 from hetero_tsc.traffic import Traffic
 
 _RANGE_M = 300.0  # whoever is further off comes after those at the road have left it
-_TURNER_M = 200.0  # from its light: time for a green that begins now to last its minimum and end
+_MEMORY_S = 120.0  # for so long after a turner, the next is expected at that end
+_HORIZON_M = 200.0  # from its light: time for a green that begins now to last its minimum and end
 
 
 def trap_turns(net: Net) -> set[tuple[str, str]]:
@@ -49,16 +50,21 @@ class Traps:
         return cls(graph, net, turns) if graph.interlock and (turns := trap_turns(net)) else None
 
     def barred(self, traffic: Traffic) -> list[int]:
-        """The movements of those who would complete a lock, the most urgent first."""
+        """The movements of those who would complete a lock."""
         if not (turners := traffic.turns_round.nonzero()[0].tolist()):
             return []
         visits = cache(lambda index: list(self._visits(traffic, index)))
         claimed = {
             v.edge for i in turners for v in visits(i) if v.turns_round and not v.can_be_held
         }
-        contested = {edge for edge in claimed if self._opposite[edge] in claimed}
-        horizon = np.where(traffic.turns_round, _TURNER_M, HORIZON_M if contested else -np.inf)
-        near = ((traffic.distance <= horizon) & (traffic.movement < self._movements)).nonzero()[0]
+        # Where turners come to the other end too, the next may set off too late to be seen.
+        now, last_claims = traffic.sumo.simulation.getTime(), traffic.memory.setdefault(self, {})
+        last_claims.update(dict.fromkeys(claimed, now))
+        contested = {
+            e for e in claimed if now - last_claims.get(self._opposite[e], -np.inf) < _MEMORY_S
+        }
+        is_near = (traffic.distance <= _HORIZON_M) & (traffic.movement < self._movements)
+        near = (is_near if contested else is_near & traffic.turns_round).nonzero()[0]
         barred = []
         for index in sorted(near.tolist(), key=partial(_precedence, traffic)):
             for edge, turns_round, can_be_held in visits(index):

@@ -1,0 +1,91 @@
+"""What each junction may show: the minimum green, the maximum red and the interlock."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hetero_phasegen import Net
+from hetero_tsc.graph import ControlGraph, Indices
+from hetero_tsc.interlock import Interlocks
+from hetero_tsc.streams import Streams
+from hetero_tsc.tracks import Tracks
+from hetero_tsc.traffic import Floats, Traffic
+from hetero_tsc.traps import Traps
+
+Flags = NDArray[np.bool_]
+
+
+class Mask:
+    """``update`` works out a decision's choices, and ``enforce`` holds the actions to them."""
+
+    def __init__(self, graph: ControlGraph, net: Net, streams: Streams) -> None:
+        self._graph, self._streams = graph, streams
+        self._interlocks = Interlocks.of(graph)
+        self._tracks = Tracks.of(graph)
+        self._traps = Traps.of(graph, net)
+        self._junction_of_phase = np.repeat(np.arange(len(graph.junctions)), graph.phase_counts)
+        self._junction_of_stream = graph.junction_of[streams.movement]
+        self.reset()
+
+    def reset(self) -> None:
+        self._decisions = 0
+        self.closed: dict[int, set[int]] = {}  # by junction: signals to keep red in any phase
+
+    def update(self, traffic: Traffic, phase: Indices, free: Flags, waited: Floats) -> Flags:
+        """The joined mask. ``free`` [J] have had their minimum green; ``waited`` [K] is in s."""
+        self._phase, self._free, self._waited = phase, free, waited
+        self._mask: Flags = free.take(self._junction_of_phase)
+        self._mask[self._graph.phase_starts + phase] = True
+        self._restricted: list[int] = []  # junctions that are free to change, but not to any phase
+        overdue: set[int] = set()
+        if len(streams := (waited >= self._graph.max_red).nonzero()[0]):
+            overdue.update(self._junction_of_stream[streams].tolist())
+            self._serve_longest_waiters(overdue)
+        if self._tracks:
+            self._bar(self._tracks.barred(traffic))
+        if self._interlocks:
+            self._decisions += 1
+            self._bar(self._interlocks.barred(traffic, self._decisions))
+        if self._traps:
+            self._close(self._traps.barred(traffic), overdue)
+        return self._mask
+
+    def enforce(self, actions: Indices) -> Indices:
+        """[J]. A masked action gives way to the current phase, or else to the longest waiters'."""
+        wanted = np.where(self._free, actions, self._phase)
+        for index in self._restricted:
+            if not (allowed := self._allowed(index))[wanted[index]]:
+                relief = self._streams.served[index] @ self._waited_at(index)
+                current = self._phase[index]
+                wanted[index] = current if allowed[current] else (allowed * (1 + relief)).argmax()
+        return wanted
+
+    def _allowed(self, index: int) -> Flags:
+        """A view of one junction's part of the mask."""
+        return self._mask[self._graph.phase_slices[self._graph.ids[index]]]
+
+    def _waited_at(self, index: int) -> Floats:
+        return self._waited[self._streams.of_junction[index]]
+
+    def _serve_longest_waiters(self, overdue: set[int]) -> None:
+        for index in overdue:
+            if self._free[index]:
+                longest = self._waited_at(index).argmax()
+                self._allowed(index)[:] = self._streams.served[index][:, longest]
+                self._restricted.append(index)
+
+    def _bar(self, movements: list[int]) -> None:
+        """Take the phases that serve them out of the mask, but never a junction's last."""
+        for movement in movements:
+            index = self._graph.movements[movement].junction
+            junction, own = self._graph.junctions[index], self._allowed(index)
+            if (left := own & (junction.serves[:, movement - junction.movements.start] == 0)).any():
+                own[:] = left
+                self._restricted.append(index)
+
+    def _close(self, movements: list[int], overdue: set[int]) -> None:
+        """Keep only their own signals red: their phases may be the way out of the same road."""
+        self.closed = {}
+        for movement in map(self._graph.movements.__getitem__, movements):
+            if movement.junction not in overdue:
+                signals = self.closed.setdefault(movement.junction, set())
+                signals.update(link.signal for link in movement.links)
