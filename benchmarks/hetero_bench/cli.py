@@ -52,8 +52,8 @@ _comparing = stacked(
 def cli() -> None:
     """Learned traffic-signal control for any SUMO network.
 
-    NET is a .sumocfg, a .net.xml[.gz], an OpenStreetMap file, grid:RxC, random:SEED or
-    transit:SEED.
+    NET is a .sumocfg, a .net.xml[.gz], an OpenStreetMap file, grid:RxC, random:SEED,
+    transit:SEED or avenue:SEED.
     """
 
 

@@ -99,7 +99,7 @@ def expand_nets(nets: Iterable[str]) -> list[str]:
     """``random:0-99`` stands for a hundred generated networks, and ``grid:4x4:0-4`` for five."""
     expanded = []
     for net in nets:
-        if found := re.fullmatch(r"(random|transit|grid:\w+):(\d+)-(\d+)", net):
+        if found := re.fullmatch(r"([a-z]+|grid:\w+):(\d+)-(\d+)", net):
             first, last = int(found[2]), int(found[3])
             if not 0 <= last - first < _MAX_NETS:
                 raise InputError(f"{net} must stand for 1 to {_MAX_NETS:,} networks")

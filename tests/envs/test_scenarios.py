@@ -188,6 +188,14 @@ def test_a_transit_network_adds_bus_lines_and_keeps_cars_off_some_of_their_roads
     assert metrics.delay_by_mode_s["bus"] > 0
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_avenue_has_stop_lines_within_metres_of_each_other(seed):
+    net = load_scenario(f"avenue:{seed}").net
+    lit = [turn for turn in net.turns if turn.light]
+    between = {turn.from_edge for turn in lit} & {turn.to_edge for turn in lit}
+    assert min(net.edges[edge].length for edge in between) < 25
+
+
 def test_irregular_networks_repeat_and_vary():
     scenarios = [load_scenario(f"random:{seed}") for seed in (0, 0, 1, 2, 3, 4)]
     assert scenarios[0].net.edges == scenarios[1].net.edges

@@ -44,11 +44,24 @@ class _Street:
     gaps: float  # the chance that a block of it is missing
 
 
-def irregular_scenario(seed: int, coverage: float | None, scratch: Scratch) -> Scenario:
+@dataclass(frozen=True)
+class Layout:
+    """What a family of networks draws from."""
+
+    shapes: Sequence[tuple[int, int]] = _SHAPES  # rows and columns of junctions
+    dual: tuple[float, float] = 0.2, 0.2  # the chance that two rows, or columns, are one street
+    median_m: tuple[float, float] = 20, 36  # between the halves of such a dual carriageway
+    joined: float = 0.5  # the chance that close signals are one light
+    all_red_s: Sequence[int] = 0, 0, 0, 1, 2, 3
+
+
+def irregular_scenario(
+    seed: int, coverage: float | None, scratch: Scratch, layout: Layout = Layout()
+) -> Scenario:
     rng = np.random.default_rng(seed)
     left_hand = rng.random() < 0.15
     while True:
-        points, roads = _streets(rng, left_hand)
+        points, roads = _streets(rng, left_hand, layout)
         arms = Counter(n for pair in {frozenset((r.start, r.end)) for r in roads} for n in pair)
         entries, exits = Counter(r.end for r in roads), Counter(r.start for r in roads)
         junctions = [n for n in points if arms[n] > 2 and entries[n] > 1 and exits[n]]
@@ -59,7 +72,7 @@ def irregular_scenario(seed: int, coverage: float | None, scratch: Scratch) -> S
     signals = {junctions[index] for index in rng.permutation(len(junctions))[:count]}
     roads = list(_with_approaches(rng, points, roads, set(junctions), left_hand))
     plain = list(_plain(points, roads, signals))
-    net_file = build_net(scratch.path, plain, *_options(rng), "--lefthand", left_hand)
+    net_file = build_net(scratch.path, plain, *_options(rng, layout), "--lefthand", left_hand)
     net = read_net(net_file)
     demand = _varied(
         rng, net, generate_demand(net, net_file, rng, rng.uniform(0.2, 1.0), whole=True)
@@ -76,16 +89,18 @@ def irregular_scenario(seed: int, coverage: float | None, scratch: Scratch) -> S
     )
 
 
-def _streets(rng: np.random.Generator, left_hand: bool) -> tuple[Points, list[_Road]]:
+def _streets(
+    rng: np.random.Generator, left_hand: bool, layout: Layout
+) -> tuple[Points, list[_Road]]:
     """A warped lattice whose outer ring of nodes are the ends of the entry roads."""
-    shape = _pick(rng, _SHAPES)
+    shape = _pick(rng, layout.shapes)
     roads, gaps = [], []
     for axis, count in enumerate(shape):
         blocks = [rng.uniform(*_pick(rng, _BLOCKS_M)) for _ in range(count - 1)]
         kinds = [_street(rng, is_main=axis == number == 0) for number in range(count)]
-        if count > 1 and rng.random() < 0.2:  # two neighbours become one dual carriageway
+        if count > 1 and rng.random() < layout.dual[axis]:
             first, way = int(rng.integers(count - 1)), 1 if left_hand == bool(axis) else -1
-            blocks[first] = rng.uniform(20, 36)
+            blocks[first] = rng.uniform(*layout.median_m)
             kinds[first : first + 2] = [
                 replace(kinds[first], ways=(w,), gaps=0) for w in (way, -way)
             ]
@@ -167,14 +182,14 @@ def _plain(points: Points, roads: list[_Road], signals: set[str]) -> Iterator[Ro
         )
 
 
-def _options(rng: np.random.Generator) -> Iterator[object]:
-    yield from ("--tls.allred.time", _pick(rng, (0, 0, 0, 1, 2, 3)))
+def _options(rng: np.random.Generator, layout: Layout) -> Iterator[object]:
+    yield from ("--tls.allred.time", _pick(rng, layout.all_red_s))
     yield from ("--tls.left-green.time", _pick(rng, (0, 6, 6)))
     yield from ("--tls.minor-left.max-speed", _pick(rng, (20, 20, 20, 15)))
     yield "--no-turnarounds" if rng.random() < 0.7 else "--no-turnarounds.except-turnlane"
     yield "--no-turnarounds.geometry"
     yield from ("--tls.group-signals", rng.random() < 0.15)
-    if rng.random() < 0.5:
+    if rng.random() < layout.joined:
         yield from ("--tls.join", "--tls.join-dist", 50)
     if rng.random() < 0.15:
         yield from ("--sidewalks.guess", "--sidewalks.guess.max-speed", 20, "--crossings.guess")

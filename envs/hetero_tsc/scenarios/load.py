@@ -17,13 +17,13 @@ from hetero_tsc.scenarios.grid import grid_scenario
 from hetero_tsc.scenarios.irregular import irregular_scenario
 from hetero_tsc.scenarios.scenario import Scenario
 from hetero_tsc.scenarios.sumo_files import read_scenario
-from hetero_tsc.scenarios.transit import transit_scenario
+from hetero_tsc.scenarios.transit import avenue_scenario, transit_scenario
 from hetero_tsc.scratch import Scratch
 
 PathLike = str | os.PathLike[str]
 Routes = PathLike | Sequence[PathLike] | None
-_SEEDED = {"random": irregular_scenario, "transit": transit_scenario}
-BUILT_IN = "grid:", "random:", "transit:"
+_SEEDED = {"random": irregular_scenario, "transit": transit_scenario, "avenue": avenue_scenario}
+BUILT_IN = tuple(f"{family}:" for family in ("grid", *_SEEDED))
 
 
 def load_scenario(
@@ -43,12 +43,12 @@ def load_scenario(
     if found := re.fullmatch(r"grid:(\d+)[x×](\d+)(?::(\d+))?", name):
         layout = int(found[3]) if found[3] else None
         built = grid_scenario(int(found[1]), int(found[2]), layout, coverage, scratch)
-    elif found := re.fullmatch(r"(random|transit):(\d+)", name):
+    elif found := re.fullmatch(rf"({'|'.join(_SEEDED)}):(\d+)", name):
         built = _SEEDED[found[1]](int(found[2]), coverage, scratch)
     elif name.startswith(BUILT_IN):
+        known = ", ".join(f"{family}:SEED" for family in _SEEDED)
         raise InputError(
-            f"unknown network '{name}': "
-            "the built-in ones are grid:RxC[:LAYOUT], random:SEED and transit:SEED"
+            f"unknown network '{name}': the built-in ones are grid:RxC[:LAYOUT], {known}"
         )
     elif coverage not in (None, 1):
         raise InputError("coverage applies to built-in networks only; for a file, choose `lights`")
