@@ -66,6 +66,14 @@ def test_a_failed_run_loses_no_other_and_a_changed_file_is_run_again(crossroads,
         assert (row["scenario"], row["agent"], row["vehicles"]) == ("'=net.xml", "own", str(cars))
 
 
+def test_a_group_stands_for_its_networks_and_weighs_double_only_in_training(tmp_path):
+    text = SWEEP.format(seeds=1).replace('["grid:2x3"]', '["g", "random:1", "g"]')
+    (tmp_path / "s.toml").write_text(text + '[group.g]\nnets = ["random:0-1"]')
+    plan = read_plan(tmp_path / "s.toml", tmp_path)
+    assert plan.trainings["mine"].nets == [f"random:{seed}" for seed in (0, 1, 1, 0, 1)]
+    assert [cell.net for cell in plan.studies["first"].cells[::2]] == ["random:0", "random:1"]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -28,7 +28,7 @@ def read_plan(path: Path, out: Path) -> Plan:
     """``out`` is the sweep's folder."""
     try:
         content = tomllib.loads(path.read_text("utf-8-sig"))
-        _check_keys(content, ("import", "train", "study", "ratio", *_ENV_KEYS))
+        _check_keys(content, ("import", "group", "train", "study", "ratio", *_ENV_KEYS))
         plan = _Reader(content, path.parent, out).plan()
     except (ValueError, TypeError) as error:
         raise InputError(f"{path}: {error}") from None
@@ -46,6 +46,7 @@ class _Reader:
         self._content, self._folder, self._out = content, folder, out
         self._shared = {key: value for key, value in content.items() if key in _ENV_KEYS}
         self._recipes = dict(_tables(content, "import"))
+        self._groups = {name: _group(table) for name, table in _tables(content, "group")}
         self._plan = Plan({}, {}, {}, {})
 
     def plan(self) -> Plan:
@@ -66,7 +67,7 @@ class _Reader:
             settings["init"] = self._agent(settings["init"])
         return Training(
             Path(os.path.normpath(self._out / table.get("folder", f"policies/{name}"))),
-            expand_nets(map(self._scenario, _names(table, "nets"))),
+            expand_nets(map(self._scenario, self._members(table, "nets"))),
             self._located(table["routes"]) if "routes" in table else None,
             TrainConfig.of(table.get("preset", "default"), **settings),
             EnvConfig.of(**{key: table[key] for key in _ENV_KEYS if key in table}),
@@ -102,7 +103,7 @@ class _Reader:
         settings = {key: table[key] for key in _ENV_KEYS if key in table}
         axes = {key: values for key, values in settings.items() if isinstance(values, list)}
         routes = self._located(table["routes"]) if "routes" in table else None
-        for net in expand_nets(_names(table, "scenarios")):
+        for net in dict.fromkeys(expand_nets(self._members(table, "scenarios"))):
             located = self._scenario(net)
             for values in product(*axes.values()):
                 varied = dict(zip(axes, values))
@@ -124,6 +125,9 @@ class _Reader:
             if "_at_" in key and not _is_number(value):
                 raise InputError(f"{key} must be a number, not {value!r}")
         return ratio
+
+    def _members(self, table: Table, key: str) -> list[str]:
+        return [net for name in _names(table, key) for net in self._groups.get(name, [name])]
 
     def _agent(self, given: str) -> str:
         name, _ = split_variant(str(given))
@@ -155,6 +159,11 @@ def _tables(content: Table, kind: str) -> Iterator[tuple[str, dict[str, Any]]]:
         if not isinstance(table, dict) or not re.fullmatch(r"[\w-]+", name):
             raise InputError(f"write [{kind}.NAME], with a name of letters, digits and dashes")
         yield name, table
+
+
+def _group(table: Table) -> list[str]:
+    _check_keys(table, ["nets"])
+    return _names(table, "nets")
 
 
 def _check_keys(keys: Collection[str], known: Collection[str], kind: str = "key") -> None:
