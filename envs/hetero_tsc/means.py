@@ -5,8 +5,9 @@ import numpy as np
 from hetero_tsc.traffic import Count, Floats
 
 _MEMORY_S = 120.0
-_FIRST = int(Count.MEAN_HALTED)
-_SOURCES = np.array([Count[mean.name.removeprefix("MEAN_")] for mean in list(Count)[_FIRST:]])
+_MEANS = [count for count in Count if count.name.startswith("MEAN_")]
+_ROWS = slice(int(_MEANS[0]), _MEANS[-1] + 1)
+_SOURCES = np.array([Count[mean.name.removeprefix("MEAN_")] for mean in _MEANS])
 
 
 class Means:
@@ -23,4 +24,4 @@ class Means:
             change = counts.take(_SOURCES, 0) - self._values
             change *= elapsed / self._span
             self._values += change
-        counts[_FIRST:] = self._values
+        counts[_ROWS] = self._values

@@ -23,19 +23,9 @@ _CREEP_M_S, _PATIENCE_MS = 0.5, 3000  # but not if nobody there has been this fa
 _LONG_M, _BRAKING_M_S2 = 10.0, 4.5
 _NEVER = np.inf
 _MAX_CACHED = 4096  # per light; crossings make the number of states all but endless
-_HALTED, _PENDING, _MOVING_15, _PROTECTED, _RED_WAIT, _STALLED, _PHASE_AGE, _PHASE = (
-    int(Count[name])
-    for name in (
-        "HALTED",
-        "PENDING",
-        "MOVING_15",
-        "PROTECTED",
-        "RED_WAIT",
-        "STALLED",
-        "PHASE_AGE",
-        "PHASE",
-    )
-)
+_HALTED, _PENDING, _MOVING_15 = map(int, (Count.HALTED, Count.PENDING, Count.MOVING_15))
+_PROTECTED, _RED_WAIT, _STALLED = map(int, (Count.PROTECTED, Count.RED_WAIT, Count.STALLED))
+_PHASE_AGE, _PHASE, _UNSERVED = map(int, (Count.PHASE_AGE, Count.PHASE, Count.UNSERVED))
 
 
 @dataclass(slots=True)
@@ -78,7 +68,7 @@ class Signals:
         self._phase = np.zeros(len(self._lights), np.intp)
         self._green_since = np.full(len(self._lights), float(simulation.now))  # ms
         self._service = np.zeros((2, len(self._graph.movements)), np.float32)  # protected, yielding
-        self._stalled = np.zeros(len(self._graph.movements), np.float32)  # s
+        self._stalled, self._unserved = np.zeros_like(self._service)  # s
         self._at_red = np.zeros(len(self._streams), bool)  # and some phase would serve it
         self._waiting = np.zeros(len(self._streams), np.float32)
         self._waited = np.zeros(len(self._streams), np.float32)  # s
@@ -97,9 +87,12 @@ class Signals:
         self._waited = (self._waited + elapsed) * np.logical_and(waiting, self._at_red)
         counts[_PROTECTED:_RED_WAIT] = self._service
         counts[_RED_WAIT] = np.maximum.reduceat(self._waited, self._streams.starts)
-        is_stalled = np.logical_and(counts[_HALTED], self._service[0] + self._service[1])
-        is_stalled &= counts[_MOVING_15] == 0
+        protected, yielding = self._service
+        is_queued = counts[_HALTED] > 0
+        is_stalled = np.logical_and(protected + yielding, is_queued & (counts[_MOVING_15] == 0))
         counts[_STALLED] = self._stalled = (self._stalled + elapsed) * is_stalled
+        is_unserved = is_queued & (protected + yielding * ~is_stalled == 0)
+        counts[_UNSERVED] = self._unserved = (self._unserved + elapsed) * is_unserved
         age = self._simulation.now - self._green_since
         counts[_PHASE_AGE] = (np.maximum(age, 0) / 1000).take(graph.junction_of)
         counts[_PHASE] = self._phase.take(graph.junction_of)

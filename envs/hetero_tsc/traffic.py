@@ -83,6 +83,7 @@ class Count(IntEnum):
     MEAN_SPEED_35 = 46
     MEAN_PROTECTED = 47
     MEAN_YIELDING = 48
+    UNSERVED = 49  # s for which its queue has stood at red, or at a `g` that lets nobody through
 
 
 class Sight(NamedTuple):

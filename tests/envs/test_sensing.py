@@ -231,3 +231,19 @@ def test_the_papers_features_and_reward_by_hand(crossroads, tmp_path):
     assert heading == pytest.approx(np.array([[1, 0, 0, 0], *[[1, 1, 1 / capacity, 0]] * 2]))
     flowing = 2.5 / 13.89
     assert rewards["A0"] == pytest.approx((2 * flowing - 0.04 * (1 - flowing)) / (4 * length), 1e-3)
+
+
+def test_the_time_unserved_runs_on_from_red_into_a_stalled_yielding_green(grid):
+    history = []
+
+    def watch(traffic):
+        history.append(traffic.counts)
+        return default_reward(traffic)
+
+    run(grid, RandomAgent(0), duration=300, reward=watch)
+    counts = np.transpose(history, (2, 0, 1))
+    before, now = counts[Count.UNSERVED, :-1], counts[:, 1:]
+    is_stuck = (now[Count.YIELDING] > 0) & (now[Count.STALLED] > 0)
+    is_red = (now[Count.HALTED] > 0) & (now[Count.PROTECTED] + now[Count.YIELDING] == 0)
+    assert (now[Count.UNSERVED] == (before + 2) * (is_stuck | is_red)).all()
+    assert (now[Count.UNSERVED] > now[Count.STALLED])[is_stuck].any()
