@@ -18,6 +18,7 @@ _RULES: dict[str, Sequence[Any]] = {  # what `vary_rules` draws from, besides th
     "min_green": (5.0,) * 9 + (10.0,),
     "sensing": ("routes",) * 3 + ("lanes",),
 }
+_COARSE = 0.1  # share of rollouts with native phases and 10 s, as is usual in other environments
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,7 @@ def _work(episode: Episode) -> float:
 def _episode(
     scenario: Scenario, env: EnvConfig, config: TrainConfig, rng: np.random.Generator
 ) -> Episode:
-    intervals = (env.interval,) * 7 + (2.0,) * 7 + (1.0, 3.0, 5.0) + (10.0,) * 3
-    rules: dict[str, Any] = _RULES | {"interval": intervals} if config.vary_rules else {}
-    env = replace(
-        env, **{name: values[int(rng.integers(len(values)))] for name, values in rules.items()}
-    )
+    env = _with_drawn_rules(env, rng) if config.vary_rules else env
     # A rollout is shorter than most scenarios, so it starts anywhere in them.
     scenario = window(scenario, env, config.horizon * env.interval, rng.random())
     scale = env.demand_scale * (1 + config.demand_spread * rng.uniform(-1, 1))
@@ -68,6 +65,15 @@ def _episode(
     duration = config.horizon * (env.interval + scenario.step_length)
     env = replace(env, demand_scale=scale, duration=duration)
     return Episode(scenario, env, int(rng.integers(_FIRST_SEED, 2**31)))
+
+
+def _with_drawn_rules(env: EnvConfig, rng: np.random.Generator) -> EnvConfig:
+    intervals = (env.interval,) * 7 + (2.0,) * 7 + (1.0, 3.0, 5.0) + (10.0,) * 3
+    rules = {**_RULES, "interval": intervals}
+    drawn = {name: values[int(rng.integers(len(values)))] for name, values in rules.items()}
+    if rng.random() < _COARSE:
+        drawn |= {"phases": "native", "interval": 10.0}
+    return replace(env, **drawn)
 
 
 def window(scenario: Scenario, env: EnvConfig, length: float, place: float) -> Scenario:

@@ -85,6 +85,8 @@ def _rewards(job: Job, env: SignalEnv, counts: Any, info: dict[str, Any]) -> Any
         return info["rewards"] - np.bincount(graph.junction_of, buses)
     if env.config.reward != "default":
         return (info["rewards"] / graph.movement_counts)[graph.junction_of] - buses
-    waiting = counts[:, Count.HALTED] * counts[:, Count.RED_WAIT] / 60  # vehicle minutes
+    wait = np.minimum(counts[:, Count.UNSERVED], 2 * graph.max_red)  # a lock has no end
+    waiting = counts[:, Count.HALTED] * wait / 60  # vehicle minutes
     lost = info["time_lost"] + buses + job.config.impatience * waiting
-    return -lost * np.sqrt(1 + job.config.crowding * lost)
+    lanes = np.array([m.lanes for m in graph.movements])
+    return -lost * np.sqrt(1 + job.config.crowding * lost / lanes)

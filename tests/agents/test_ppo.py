@@ -10,10 +10,11 @@ from helpers import write_routes
 from hetero_agents import TrainConfig, ppo
 from hetero_agents.episodes import Episode, plan_episodes
 from hetero_agents.model import ModelConfig, MovementGNN
+from hetero_agents.policy import FURTHER
 from hetero_agents.ppo import Samples, clipped_loss, join, losses, update
 from hetero_agents.rollout import Job, collect
 from hetero_agents.topology import Buckets, Topology
-from hetero_tsc import Count, EnvConfig, load_scenario
+from hetero_tsc import Count, EnvConfig, control_graph, load_scenario
 
 
 def test_the_clipped_loss_by_hand():
@@ -94,28 +95,32 @@ def test_bus_priority_charges_for_each_halted_bus(crossroads, tmp_path, by_movem
     assert (plain.rewards - charged.rewards).sum(axis=0) == pytest.approx([5, 5, 5])
 
 
-def test_crowding_makes_a_long_queue_cost_more_per_vehicle(grid):
-    episode = Episode(grid, EnvConfig(duration=200, interval=5), 0)
+def test_crowding_makes_a_long_queue_cost_more_per_vehicle(with_crossings):
+    scenario = load_scenario(with_crossings)
+    episode = Episode(scenario, EnvConfig(duration=200, interval=5, demand_scale=2), 0)
     model = MovementGNN(ModelConfig(by_movement=True))
     plain, crowded = (
         -collect(Job(episode, model, TrainConfig(horizon=40, crowding=crowding))).rewards
         for crowding in (0, 0.5)
     )
     assert plain.max() > 6
-    assert crowded == pytest.approx(plain * np.sqrt(1 + plain / 2))
+    lanes = np.array([[m.lanes] for m in control_graph(scenario, episode.config).movements])
+    assert crowded == pytest.approx(plain * np.sqrt(1 + plain / lanes / 2)) and lanes.max() > 1
 
 
-def test_impatience_charges_for_each_vehicle_and_minute_at_red(grid):
+def test_impatience_charges_for_each_vehicle_and_minute_unserved(grid):
     episode = Episode(grid, EnvConfig(duration=200, interval=5), 0)
-    model = MovementGNN(ModelConfig(by_movement=True))
+    counts = len(Count) - FURTHER
+    model = MovementGNN(ModelConfig(movement_features=44 + counts, counts=counts, by_movement=True))
     plain, impatient = (
         collect(Job(episode, model, TrainConfig(horizon=40, crowding=0, impatience=impatience)))
         for impatience in (0, 3)
     )
-    halted, red = np.expm1(plain.movements[:, 1:, [Count.HALTED, Count.RED_WAIT]]).T
-    assert (halted * red).max() > 60
+    columns = [Count.HALTED, 44 + Count.UNSERVED - FURTHER]
+    halted, wait = np.expm1(plain.movements[:, 1:, columns]).T
+    assert (halted * wait).max() > 60
     charged = (plain.rewards - impatient.rewards)[:, :-1].T
-    assert charged == pytest.approx(halted * red / 20, 1e-4)
+    assert charged == pytest.approx(halted * wait / 20, 1e-4)
 
 
 def test_the_learner_sees_the_probabilities_that_the_workers_drew_from(experience):
