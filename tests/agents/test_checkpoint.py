@@ -33,7 +33,8 @@ def test_the_shipped_weights_are_small_and_saw_only_what_the_model_card_says():
     assert checkpoint_file("pretrained").stat().st_size < 2_000_000
     nets = load_checkpoint("pretrained").training["settings"]["nets"]
     allowed = (
-        r"random:[1-3]?\d?\d|transit:[45]\d\d|grid:[2-5]x[2-5]|.*/imports/(london|baltimore)-.*"
+        r"random:[1-3]?\d?\d|transit:[45]\d\d|avenue:[6-8]\d\d|grid:[2-5]x[2-5]"
+        r"|.*/imports/(london|baltimore)-.*"
     )
     assert nets and all(re.fullmatch(allowed, net) for net in nets)
 
