@@ -51,15 +51,17 @@ class Lookahead(dict[str, int]):
         )
 
     def turns_round(self, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
-        """Whether the route of each has one of the ``trap_turns``."""
+        """Whether each has one of the ``trap_turns`` still before it, or is just making one."""
         return np.frombuffer(self._turns_round, np.bool_).take(rows)
 
     def add(self, route: str, edges: tuple[str, ...]) -> int:
         if (first := self._firsts.get(edges)) is None:
             first = self._firsts[edges] = len(self._movements) // 2
             self._walk(edges)
-            has_trap = bool(self._traps) and not self._traps.isdisjoint(pairwise(edges))
-            self._turns_round.extend([has_trap] * (len(edges) + 1))
+            rows = 0  # up to the edge after its last such turn
+            if self._traps and not self._traps.isdisjoint(turns := list(pairwise(edges))):
+                rows = max(n for n, turn in enumerate(turns, 2) if turn in self._traps)
+            self._turns_round += b"\1" * rows + bytes(len(edges) + 1 - rows)
         self[route] = first
         return first
 

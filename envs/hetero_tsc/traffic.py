@@ -114,7 +114,7 @@ class Traffic:
     movement_after: Indices  # [V] the same, at the light after that
     distance: NDArray[np.float64]  # [V] m to its next light
     is_bus: NDArray[np.bool_]  # [V] or a tram
-    turns_round: NDArray[np.bool_]  # [V] somewhere, on a short road that can lock
+    turns_round: NDArray[np.bool_]  # [V] somewhere ahead, on a short road that can lock
     sight: Sight  # what `counts` takes `movement` and `distance` to be
     time_lost: NDArray[np.float64] = field(init=False)  # [M] s/s, as the default reward counts it
 
