@@ -88,5 +88,4 @@ def _rewards(job: Job, env: SignalEnv, counts: Any, info: dict[str, Any]) -> Any
     wait = np.minimum(counts[:, Count.UNSERVED], 2 * graph.max_red)  # a lock has no end
     waiting = counts[:, Count.HALTED] * wait / 60  # vehicle minutes
     lost = info["time_lost"] + buses + job.config.impatience * waiting
-    lanes = np.array([m.lanes for m in graph.movements])
-    return -lost * np.sqrt(1 + job.config.crowding * lost / lanes)
+    return -lost * np.sqrt(1 + job.config.crowding * lost / graph.lanes)

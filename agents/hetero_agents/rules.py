@@ -22,7 +22,7 @@ class ScoringAgent(JointAgent):
     def reset(self, graph: ControlGraph) -> None:
         super().reset(graph)
         self.incidence = Incidence(graph)
-        self.lanes = np.array([movement.lanes for movement in graph.movements])
+        self.lanes = graph.lanes
         self.exit_lanes = np.array([max(1, group.lanes) for group in graph.lane_groups])[
             graph.target
         ]

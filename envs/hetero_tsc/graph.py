@@ -49,6 +49,11 @@ class ControlGraph(Graph):
         return np.array([movement.junction for movement in self.movements], np.intp)
 
     @cached_property
+    def lanes(self) -> Indices:
+        """[M]: how many incoming lanes each movement can use."""
+        return np.array([movement.lanes for movement in self.movements], np.intp)
+
+    @cached_property
     def movement_counts(self) -> Indices:
         """[J]: |M_j|."""
         return np.array([len(junction.movements) for junction in self.junctions], np.intp)

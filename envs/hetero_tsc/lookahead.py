@@ -58,9 +58,9 @@ class Lookahead(dict[str, int]):
         if (first := self._firsts.get(edges)) is None:
             first = self._firsts[edges] = len(self._movements) // 2
             self._walk(edges)
-            rows = 0  # up to the edge after its last such turn
-            if self._traps and not self._traps.isdisjoint(turns := list(pairwise(edges))):
-                rows = max(n for n, turn in enumerate(turns, 2) if turn in self._traps)
+            turns = enumerate(pairwise(edges), 2) if self._traps else ()
+            # Up to the edge after its last such turn.
+            rows = max((n for n, turn in turns if turn in self._traps), default=0)
             self._turns_round += b"\1" * rows + bytes(len(edges) + 1 - rows)
         self[route] = first
         return first

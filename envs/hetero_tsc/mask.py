@@ -24,7 +24,6 @@ class Mask:
         self._traps = Traps.of(graph, net)
         self._junction_of_phase = np.repeat(np.arange(len(graph.junctions)), graph.phase_counts)
         self._junction_of_stream = graph.junction_of[streams.movement]
-        self.reset()
 
     def reset(self) -> None:
         self._decisions = 0

@@ -132,7 +132,7 @@ class Signals:
         self._phase[index] = np.argmax(agreeing)
 
     def _wanted(self, index: int, phase: int) -> str:
-        """The phase's state. As with a push button, a crossing turns green only when called."""
+        """The phase's state, but for closed signals, and crossings that nobody has called."""
         light = self._lights[index]
         state, closed = light.junction.phases[phase], self._mask.closed.get(index, ())
         if not (light.crossings or closed):
