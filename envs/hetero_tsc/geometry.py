@@ -1,4 +1,4 @@
-"""The shapes of a network and of its traffic, which only pictures need. Coordinates are in m."""
+"""The shapes of a network and of its traffic, which control does not need. Coordinates are in m."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -6,6 +6,7 @@ import json
 import math
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import pairwise
 from urllib.parse import parse_qs
 
 import osmium
@@ -14,7 +15,9 @@ from lxml import etree
 
 import hetero_tsc
 from helpers import cli
+from hetero_phasegen import read_net
 from hetero_tsc import EnvConfig, HeteroError, InputError, import_map, load_scenario, run_reference
+from hetero_tsc.geometry import read_geometry
 from hetero_tsc.maps import osm, overpass
 from hetero_tsc.maps.side import is_left_hand
 
@@ -125,6 +128,55 @@ def test_imported_demand_is_busy_but_flows(imported):
         run_reference("actuated", scenario, EnvConfig(demand_scale=s), 1) for s in (1, 2)
     )
     assert once.completion >= 0.7 and twice.delay_s >= 2 * once.delay_s
+
+
+def staggered():
+    """The town, with a side street 10 m from its middle junction."""
+    place = 'lat="49.004" lon="8.00614"', 'lat="49.005" lon="8.00614"'
+    nodes = [f'<node id="{70 + n}" {at}/>' for n, at in enumerate(place)]
+    side = '<way id="70"><nd ref="70"/><nd ref="71"/><tag k="highway" v="tertiary"/></way>'
+    joint = '<nd ref="13"/><nd ref="14"/>', '<nd ref="13"/><nd ref="70"/><nd ref="14"/>'
+    return [*nodes, *(element.replace(*joint) for element in town()), side]
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_junctions_with_no_room_for_a_car_between_them_become_one(tmp_path, side):
+    file, found = saved(tmp_path / "town.osm", staggered()), []
+    for join in 0, 1:
+        import_map(file, tmp_path / str(join), join=join, driving_side=side, rate=100)
+        net = read_net(path := tmp_path / str(join) / "network.net.xml")
+        found.append((min(edge.length for edge in net.edges.values()), read_geometry(path).bounds))
+        assert (len(net.lights), net.left_hand) == (3, side == "left")
+    (apart, bounds), (joined, new_bounds) = found
+    assert apart < 5 < 50 < joined and new_bounds == pytest.approx(bounds, abs=5)
+    assert 'name="Stra' in path.read_text("utf-8")
+
+
+def test_a_small_roundabout_is_not_joined(tmp_path):
+    ring = [
+        f'<node id="{80 + n}" lat="{49.002 + 8e-5 * math.sin(n * math.pi / 2)}" '
+        f'lon="{8.003 + 12e-5 * math.cos(n * math.pi / 2)}"/>'
+        for n in range(4)
+    ]
+    refs = "".join(f'<nd ref="{80 + n % 4}"/>' for n in range(5))
+    tags = '<tag k="highway" v="tertiary"/><tag k="junction" v="roundabout"/>'
+    elements = [*ring, *town(), f'<way id="80">{refs}{tags}</way>']
+    for number, (end, arm) in enumerate([(8, 80), (12, 81), (6, 82), (2, 83)], 90):
+        refs = f'<nd ref="{end}"/><nd ref="{arm}"/>'
+        elements.append(f'<way id="{number}">{refs}<tag k="highway" v="tertiary"/></way>')
+    elements = [element.replace('<nd ref="7"/>', '<nd ref="998"/>') for element in elements]
+    import_map(saved(tmp_path / "town.osm", elements), tmp_path / "out", rate=100)
+    net = read_net(path := tmp_path / "out" / "network.net.xml")
+    ring = etree.parse(path).find("roundabout").get("edges").split()
+    assert len(ring) == 4 and max(net.edges[edge].length for edge in ring) < 7.5
+
+
+def test_generated_trips_do_not_double_back(imported):
+    net = load_scenario(imported[0] / "scenario.sumocfg").net
+    u_turns = {(turn.from_edge, turn.to_edge) for turn in net.turns if turn.is_turnaround}
+    routes = etree.parse(imported[0] / "demand.rou.xml").iter("route")
+    turns = {turn for route in routes for turn in pairwise(route.get("edges").split())}
+    assert u_turns and len(turns) > 50 and not turns & u_turns
 
 
 def test_a_map_works_as_net(town_file):

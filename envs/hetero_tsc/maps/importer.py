@@ -9,6 +9,7 @@ import numpy as np
 from hetero_phasegen import InputError, read_net
 from hetero_tsc.config import EnvConfig, unknown
 from hetero_tsc.maps.calibration import calibrate
+from hetero_tsc.maps.clusters import join_tight_clusters
 from hetero_tsc.maps.counts import fit_counts
 from hetero_tsc.maps.folder import NET_FILE, ROUTES_FILE, check_folder, export
 from hetero_tsc.maps.osm import ROAD_CLASSES, Box, StreetMap, read_map, write_map
@@ -23,17 +24,15 @@ from hetero_tsc.tools import run_tool
 ATTRIBUTION = (
     "Map data © OpenStreetMap contributors, ODbL 1.0: https://www.openstreetmap.org/copyright"
 )
+_EVERY_PASS = "--output.street-names", "--no-warnings", "--xml-validation", "never"
 _NETCONVERT = (
-    *("--geometry.remove", "--output.street-names", "--junctions.join", "--tls.guess-signals"),
-    *("--tls.discard-simple", "--keep-edges.by-vclass", "passenger", "--keep-edges.components", 1),
-    *("--no-warnings", "--xml-validation", "never"),
+    *("--geometry.remove", "--junctions.join", "--tls.guess-signals", "--tls.discard-simple"),
+    *("--keep-edges.by-vclass", "passenger", "--keep-edges.components", 1, *_EVERY_PASS),
 )
 _RAMPS = ",".join(f"highway.{name}" for name in ROAD_CLASSES if name.endswith("_link"))
+_JUNCTIONS = "--no-turnarounds.except-deadend", "--tls.join", "--tls.join-dist", 25
 _PRESETS = {
-    "default": (
-        *("--roundabouts.guess", "--osm.turn-lanes", "--no-turnarounds.except-deadend"),
-        *("--tls.join", "--tls.join-dist", 25),
-    ),
+    "default": ("--roundabouts.guess", "--osm.turn-lanes", *_JUNCTIONS),
     "paper": ("--no-turnarounds", "--remove-edges.by-type", _RAMPS),
 }
 _JOIN_M = 20.0
@@ -163,6 +162,8 @@ def _build(
     options = *_NETCONVERT, *_PRESETS[preset], "--junctions.join-dist", join
     options += "--lefthand", str(left_hand).lower()
     run_tool("netconvert", "--osm-files", source.name, "-o", NET_FILE, *options, cwd=scratch.path)
+    if join and preset == "default":
+        join_tight_clusters(net_file, *_JUNCTIONS, *_EVERY_PASS)
     net = read_net(net_file)
     if not net.lights:
         raise InputError(f"{name} has no traffic signals at any junction of its connected roads")

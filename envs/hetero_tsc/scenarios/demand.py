@@ -15,6 +15,7 @@ from hetero_phasegen import InputError, Light, Net
 from hetero_phasegen.conflicts import link_ranks
 from hetero_phasegen.files import top_elements
 from hetero_phasegen.programs import green_states
+from hetero_tsc.geometry import read_geometry
 from hetero_tsc.scenarios.scenario import GENERATED_DEMAND
 from hetero_tsc.scratch import Scratch
 from hetero_tsc.tools import Row, run_tool, write_xml, xml_tree
@@ -25,6 +26,7 @@ _LINE_BUS: Row = "vType", {"id": "line", "vClass": "bus"}
 _LANE_CAPACITY = 0.5  # veh/s
 _LOAD = 0.4  # of the busiest junction at scale 1: busy, with room for the time lost in changes
 _LONGEST_TRIP_S, _SIGNAL_S = 150.0, 20.0  # at the speed limits, with so much for each signal
+_DETOUR, _DETOUR_M = 2.0, 20.0  # a stretch of a trip is at most this times its beeline, plus this
 _ENTRY_M = 1500.0  # a road into the network stands for this much road outside
 _ROAD_CLASSES = {
     "motorway": 4.0,
@@ -115,7 +117,7 @@ def generate_demand(
 ) -> RandomTrips:
     """Routes between random edges. ``spread`` is the log-SD of an extra random weight on each.
 
-    Long routes are cut short and the load is levelled, unless ``whole``.
+    Unless ``whole``, long routes are cut short, detours dropped and the load levelled.
     """
     rng = rng or np.random.default_rng(0)
     roads = [name for name, edge in net.edges.items() if edge.takes_cars]
@@ -128,8 +130,10 @@ def generate_demand(
         for inner in ({turn.to_edge for turn in turns}, {turn.from_edge for turn in turns})
     ]
     pairs = [pair for pair in zip(*ends) if pair[0] != pair[1]]
-    routed = find_routes(net_file, pairs, noise=1.5)
-    routes = routed if whole else _levelled(net, list(_shortened(net, routed, rng)) or routed, rng)
+    routes = find_routes(net_file, pairs, noise=1.5)
+    if not whole:
+        routes = list(_shortened(net, routes, rng)) or routes
+        routes = _levelled(net, list(_direct(net, net_file, routes)) or routes, rng)
     return RandomTrips(tuple(map(" ".join, routes)), _LOAD / _peak_load(net, routes))
 
 
@@ -186,6 +190,22 @@ def _shortened(net: Net, routes: list[list[str]], rng: np.random.Generator) -> I
             start = times[at] - rng.uniform(0.2, 0.8) * _LONGEST_TRIP_S
             first, end = times.searchsorted([start, start + _LONGEST_TRIP_S])
             yield route[first : max(end, at + 2)]
+
+
+def _direct(net: Net, net_file: Path, routes: list[list[str]]) -> Iterator[list[str]]:
+    """Those that nowhere double back.
+
+    Trips between random roads do so far more often than real ones, through slip roads and gaps
+    in the median. Their queues close small rings, which no signal can free.
+    """
+    shapes = read_geometry(net_file).lanes
+    ends = {name: shapes[edge.lanes[0]][[0, -1]] @ (1, 1j) for name, edge in net.edges.items()}
+    for route in routes:
+        points = np.concatenate([ends[edge] for edge in route])
+        driven = np.abs(np.diff(points, prepend=points[0])).cumsum()
+        beeline = np.abs(points - points[:, None])
+        if (driven - driven[:, None] <= _DETOUR * beeline + _DETOUR_M).all():
+            yield route
 
 
 def _levelled(net: Net, routes: list[list[str]], rng: np.random.Generator) -> list[list[str]]:
