@@ -6,6 +6,12 @@ from typing import Any
 
 from hetero_tsc import check_ranges, configure, setting
 
+COSTS = {"bus_priority": 0.0, "crowding": 0.1, "impatience": 0.0, "spillback": 0.0}
+
+
+def _cost(name: str, meaning: str) -> Any:
+    return setting(None, f"{meaning} (default: {COSTS[name]:g}, or as in --init).", 0, 100)
+
 
 @dataclass(frozen=True)
 class TrainConfig:
@@ -20,10 +26,12 @@ class TrainConfig:
     imitation: int = setting(4, "First iterations, in which it imitates `anticipatory`.", 0)
     demand_spread: float = setting(0.15, "Each rollout's demand varies by this share.", 0, 0.99)
     vary_rules: bool = setting(False, "Draw the phases, timing and sensing anew for each rollout.")
-    bus_priority: float = setting(0.0, "A halted bus or tram costs so many more cars.", 0, 100)
+    bus_priority: float | None = _cost("bus_priority", "A halted bus costs so many more cars")
     bus_gate: float | None = setting(None, "Scores grow by this × log1p(buses near).", 0, 100)
-    crowding: float = setting(0.1, "Time lost x costs x √(1 + crowding x / lanes).", 0, 100)
-    impatience: float = setting(0.0, "A queue costs this share more per minute unserved.", 0, 100)
+    crowding: float | None = _cost("crowding", "Time lost x costs x √(1 + crowding x / lanes)")
+    impatience: float | None = _cost("impatience", "A queue costs this share more per minute")
+    spillback: float | None = _cost("spillback", "A car queued past a junction costs so many more")
+    spill_gate: float | None = setting(None, "Scores grow by this × √(SPILLED − 10).", 0, 100)
     horizon: int = setting(300, "Decisions per rollout.", 2)
     batch: int = setting(16_384, "Samples per iteration.", 1)
     minibatch: int = setting(1024, "Samples per gradient step.", 1)
@@ -59,6 +67,10 @@ class TrainConfig:
     def of(cls, preset: str = "default", **settings: Any) -> "TrainConfig":
         config: TrainConfig = configure(cls, _PRESETS, preset, settings)
         return config
+
+    @property
+    def costs(self) -> dict[str, float]:
+        return COSTS | {name: value for name in COSTS if (value := getattr(self, name)) is not None}
 
     def progress(self, iterations: int, seconds: float) -> float:
         """How much of the budget is spent, from 0 to 1. With two limits, the nearer counts."""

@@ -40,6 +40,7 @@ class ModelConfig:
     by_movement: bool = setting(False, "The critic values each movement, not each junction.")
     gated: bool = setting(False, "The last of F_M is a factor on the movement's scores.")
     bus_gate: float = setting(0.0, "That factor grows by so much × log1p(buses).", 0, 100)
+    spill_gate: float = setting(0.0, "And by so much × √(SPILLED − 10).", 0, 100)
     weighted: bool = setting(False, "A_j holds shares of lanes; 2 of F_M are the current phase's.")
 
     def __post_init__(self) -> None:

@@ -25,6 +25,7 @@ _DEMAND = {  # who has a stake in a movement's green
 }
 _STAKES = np.array([_DEMAND.get(count, 0) for count in Count], np.float32)
 _IDLE_GATE = 1.5  # shared among a junction's movements
+_SHORT_SPILL = 10  # vehicles: so many stand behind any short road, and block little
 
 
 class Policy(JointAgent):
@@ -83,11 +84,13 @@ class Policy(JointAgent):
     def _gate(self, counts: Floats) -> Floats:
         """[M]. Without it, the sum over a large junction's empty movements outvotes a lone car.
 
-        Buses are too rare for training alone to give them their weight.
+        Buses and long queues are too rare for training alone to give them their weight.
         """
         buses = np.log1p(counts[:, Count.BUSES_HALTED] + counts[:, Count.BUSES_ARRIVING_10])
         gate: Floats = np.log1p(counts @ _STAKES) + self._idle
         gate *= 1 + self.model.config.bus_gate * buses
+        spilled = np.maximum(counts[:, Count.SPILLED] - _SHORT_SPILL, 0)
+        gate *= 1 + self.model.config.spill_gate * np.sqrt(spilled)
         return gate
 
     def _snapshot(self, x_l: Floats, x_m: Floats) -> list[torch.Tensor]:

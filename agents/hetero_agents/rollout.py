@@ -78,14 +78,16 @@ def _rewards(job: Job, env: SignalEnv, counts: Any, info: dict[str, Any]) -> Any
 
     With a cost linear in the queues, an overloaded junction does best by starving its narrowest
     approach, whose queue then blocks the roads behind it. ``crowding`` and ``impatience`` charge
-    for that.
+    for that, and ``spillback`` for those whom the queue blocks on their way elsewhere.
     """
-    graph, buses = env.graph, job.config.bus_priority * counts[:, Count.BUSES_HALTED]
+    graph, costs = env.graph, job.config.costs
+    buses = costs["bus_priority"] * counts[:, Count.BUSES_HALTED]
     if not job.model.config.by_movement:
         return info["rewards"] - np.bincount(graph.junction_of, buses)
     if env.config.reward != "default":
         return (info["rewards"] / graph.movement_counts)[graph.junction_of] - buses
     wait = np.minimum(counts[:, Count.UNSERVED], 2 * graph.max_red)  # a lock has no end
     waiting = counts[:, Count.HALTED] * wait / 60  # vehicle minutes
-    lost = info["time_lost"] + buses + job.config.impatience * waiting
-    return -lost * np.sqrt(1 + job.config.crowding * lost / graph.lanes)
+    lost = info["time_lost"] + buses + costs["impatience"] * waiting
+    lost += costs["spillback"] * counts[:, Count.SPILLED]
+    return -lost * np.sqrt(1 + costs["crowding"] * lost / graph.lanes)

@@ -9,10 +9,12 @@ from typing import Any
 import torch
 
 from hetero_agents.checkpoint import Checkpoint, load_checkpoint
-from hetero_agents.config import TrainConfig
+from hetero_agents.config import COSTS, TrainConfig
 from hetero_agents.model import ModelConfig, build_model
 from hetero_agents.policy import FURTHER, Policy
 from hetero_tsc import Count, EnvConfig, InputError, Scenario, SignalEnv
+
+_GATES = "bus_gate", "spill_gate"
 
 
 def first_state(
@@ -21,12 +23,15 @@ def first_state(
     progress = {"iteration": 0, "samples": 0, "seconds": 0.0}
     with SignalEnv(scenario, config=env) as probe:
         spaces: Any = probe.observation_space
+    gates = {name: value for name in _GATES if (value := getattr(config, name)) is not None}
     if config.init:
         given = load_checkpoint(config.init, module)
         Policy(given.model, given.features).reset(probe.graph)  # refuses other features
-        if config.bus_gate is not None:
-            given.model.config = replace(given.model.config, bus_gate=config.bus_gate)
-        return Checkpoint(given.model, given.features, progress)
+        given.model.config = replace(given.model.config, **gates)
+        # Under other costs, training would undo what these weights have learnt to favour.
+        theirs = given.training.get("settings", {})
+        costs = {name: theirs[name] for name in COSTS if name in theirs}
+        return Checkpoint(given.model, given.features, {**progress, "defaults": costs})
     counts = len(Count) - FURTHER if env.features == "default" and module is None else 0
     gated, weighted = config.gated and counts > 0, config.weighted and counts > 0
     model = ModelConfig(
@@ -40,10 +45,10 @@ def first_state(
         standardise=config.standardise,
         counts=counts,
         gated=gated,
-        bus_gate=config.bus_gate or 0.0,
         weighted=weighted,
         foe_mean=config.foe_mean,
         by_movement=config.by_movement and env.reward == "default",
+        **gates,
     )
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
@@ -67,7 +72,7 @@ def record_settings(
 ) -> None:
     """Only the budget may differ from before. A user's function is recorded by its name."""
     settings = {"nets": [os.fspath(net) for net in nets], "routes": routes, **asdict(config)}
-    settings |= {item.name: getattr(env, item.name) for item in fields(env)}
+    settings |= config.costs | {item.name: getattr(env, item.name) for item in fields(env)}
     text = json.dumps(settings, default=lambda f: getattr(f, "__name__", type(f).__name__))
     now = json.loads(text, parse_constant=str)
     before = {"init": None, **state.training.get("settings", now)}

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import stdtrit
 
 from hetero_agents.episodes import Episode, window
 from hetero_agents.model import Model
@@ -38,16 +39,16 @@ def validate(pool: Executor, model: Model, episodes: Sequence[Episode]) -> list[
 
 
 def is_better(delays: Sequence[float], best: Sequence[float], start: Sequence[float]) -> bool:
-    """Less delay than the best so far, and less than at the start by over a standard error.
+    """Less delay than the best so far, and less than at the start beyond its 95% interval.
 
     Without that margin, the luckiest of many equal checkpoints would win. Delays are compared as
     logarithms, so that each network counts alike.
     """
     new, old, first = np.log1p([delays, best, start])
     gains = first - new
-    error = gains.std(ddof=1) / np.sqrt(len(gains))
+    margin = stdtrit(len(gains) - 1, 0.975) * gains.std(ddof=1) / np.sqrt(len(gains))
     return bool(
-        new.mean() < old.mean() and np.mean(delays) < np.mean(start) and gains.mean() > error
+        new.mean() < old.mean() and np.mean(delays) < np.mean(start) and gains.mean() > margin
     )
 
 

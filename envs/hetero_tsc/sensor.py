@@ -18,13 +18,14 @@ from hetero_tsc.traffic import HALT_M_S, Count, Floats, Sight, Traffic
 
 _GETTERS = "Speed", "LanePosition", "LaneID", "RouteID", "RouteIndex"
 _EXIT_M = 30.0
+_QUEUE_M_S = 3.0  # a long queue creeps
 _JUNCTION_SPEED = 8.0  # m/s: stands in for the limits of the lanes within junctions
 # From moving, halted, blocking to all, halted, blocking.
 _AT_LEAST = np.triu(np.ones((3, 3), np.float32))
 _ALL = slice(None)
 # Plain ints index arrays several times faster than the enum's members.
-_PENDING, _INSIDE, _EXIT, _PROTECTED = map(
-    int, (Count.PENDING, Count.INSIDE, Count.EXIT, Count.PROTECTED)
+_PENDING, _INSIDE, _EXIT, _PROTECTED, _SPILLED = map(
+    int, (Count.PENDING, Count.INSIDE, Count.EXIT, Count.PROTECTED, Count.SPILLED)
 )
 
 
@@ -45,6 +46,7 @@ class Sensor:
     def __init__(self, graph: ControlGraph, net: Net) -> None:
         self._graph, self._net, self._lookahead = graph, net, Lookahead(graph, net)
         self._groups, self._movements = len(graph.lane_groups), len(graph.movements)
+        self._source = np.append(graph.source, -1)
         crossings = [
             (row, m.links[0]) for row, m in enumerate(graph.movements) if m.turn == CROSSING
         ]
@@ -120,6 +122,10 @@ class Sensor:
         position += offset
 
         counts = tally(movements, ahead, beyond, speed, halted, is_bus)
+        is_spilled = place[ahead.vehicle] != self._source.take(ahead.movement)
+        is_spilled &= speed[ahead.vehicle] < _QUEUE_M_S
+        weights = is_spilled if ahead.share is None else is_spilled * ahead.share
+        counts[_SPILLED] = np.bincount(ahead.movement, weights, movements + 1)[:-1]
         spot = place * 3 + halted + (halted & (position < _EXIT_M))
         spots = np.bincount(spot, None, 3 * (groups + movements + 1)).astype(np.float32)
         present = _AT_LEAST.dot(spots.reshape(-1, 3).T)

@@ -84,6 +84,7 @@ class Count(IntEnum):
     MEAN_PROTECTED = 47
     MEAN_YIELDING = 48
     UNSERVED = 49  # s for which its queue has stood at red, or at a `g` that lets nobody through
+    SPILLED = 50  # slower than 3 m/s, however far off, with another junction still to cross
 
 
 class Sight(NamedTuple):

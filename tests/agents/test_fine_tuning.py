@@ -52,23 +52,35 @@ def test_poor_weights_are_improved_and_the_best_outlast_a_restart(tmp_path):
 
 
 @pytest.mark.parametrize(("given", "kept"), [(None, 2), (0, 0), (3, 3)])
-def test_the_bus_gate_stays_unless_another_is_given(tmp_path, grid, given, kept):
+def test_the_gates_stay_unless_others_are_given(tmp_path, grid, given, kept):
     tiny = TrainConfig(iterations=1, horizon=2, batch=4, keep_best=False)
-    train(["grid:2x3"], tmp_path / "a", replace(tiny, bus_gate=2), workers=1)
-    train(
-        ["grid:2x3"], tmp_path / "b", replace(tiny, init=tmp_path / "a", bus_gate=given), workers=1
-    )
+    first = replace(tiny, bus_gate=2, spill_gate=2)
+    train(["grid:2x3"], tmp_path / "a", first, workers=1)
+    second = replace(tiny, init=tmp_path / "a", bus_gate=given, spill_gate=given)
+    train(["grid:2x3"], tmp_path / "b", second, workers=1)
     policy = load_policy(tmp_path / "b")
     with SignalEnv(grid) as env:
         policy.reset(env.graph)
         observation, _ = env.reset(seed=0)
     counts = observation["counts"].copy()
     counts[0, [Count.BUSES_HALTED, Count.BUSES_ARRIVING_10]] = 2, 1
-    without, with_buses = (
+    counts[1:3, Count.SPILLED] = 10, 19
+    without, with_them = (
         policy.inputs(observation | {"counts": c})[1][:, -1]
         for c in (observation["counts"], counts)
     )
-    assert (with_buses / without)[:2] == pytest.approx([1 + kept * np.log(4), 1])
+    assert (with_them / without)[:3] == pytest.approx([1 + kept * np.log(4), 1, 1 + kept * 3])
+
+
+def test_the_costs_stay_unless_others_are_given(tmp_path):
+    tiny = TrainConfig(iterations=1, horizon=2, batch=4, keep_best=False)
+    first = replace(tiny, bus_priority=4, impatience=1, spillback=3)
+    train(["grid:2x3"], tmp_path / "a", first, workers=1)
+    for iterations in 1, 2:
+        second = replace(tiny, init=tmp_path / "a", impatience=0, iterations=iterations)
+        train(["grid:2x3"], tmp_path / "b", second, workers=1)
+    costs = {"bus_priority": 4, "impatience": 0, "spillback": 3, "crowding": 0.1}
+    assert costs.items() <= load_checkpoint(tmp_path / "b").training["settings"].items()
 
 
 def test_weights_for_other_features_are_refused(tmp_path):
@@ -82,6 +94,11 @@ def test_a_gain_must_stand_out_from_the_seeds_scatter():
     assert is_better([9, 18, 28], start, start)
     assert not is_better([7, 24, 28], start, start)
     assert not is_better([9, 18, 28], [8, 17, 27], start)
+
+
+def test_weights_that_are_no_better_seldom_pass():
+    trials = np.random.default_rng(0).normal(100, 8, (2000, 2, 4))
+    assert np.mean([is_better(new, start, start) for new, start in trials]) < 0.035
 
 
 def test_a_long_scenario_is_validated_on_windows_and_on_seeds_of_its_own(grid):

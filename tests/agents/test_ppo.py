@@ -108,6 +108,21 @@ def test_crowding_makes_a_long_queue_cost_more_per_vehicle(with_crossings):
     assert crowded == pytest.approx(plain * np.sqrt(1 + plain / lanes / 2)) and lanes.max() > 1
 
 
+def test_spillback_charges_for_each_vehicle_queued_past_a_junction():
+    counts = len(Count) - FURTHER
+    model = MovementGNN(ModelConfig(movement_features=44 + counts, counts=counts, by_movement=True))
+    episode = Episode(
+        load_scenario("grid:3x3", coverage=0.5), EnvConfig(demand_scale=3, interval=5), 0
+    )
+    free, charged = (
+        collect(Job(episode, model, TrainConfig(horizon=150, crowding=0, spillback=cost)))
+        for cost in (0, 2)
+    )
+    spilled = np.expm1(free.movements[:, 1:, 44 + Count.SPILLED - FURTHER])
+    assert spilled.any()
+    assert (free.rewards - charged.rewards)[:, :-1] == pytest.approx(2 * spilled, abs=1e-3)
+
+
 def test_impatience_charges_for_each_vehicle_and_minute_unserved(grid):
     episode = Episode(grid, EnvConfig(duration=200, interval=5), 0)
     counts = len(Count) - FURTHER

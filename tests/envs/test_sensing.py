@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import hetero_tsc
-from helpers import netgenerate, run, write_config, write_routes
+from helpers import Always, netgenerate, run, write_config, write_routes
 from hetero_agents import RandomAgent
 from hetero_tsc import Count, default_reward, paper_features, paper_reward
 
@@ -65,6 +65,26 @@ def test_counts_match_a_vehicle_by_vehicle_tally(grid):
 
     run(grid, RandomAgent(), reward=check, interval=5, duration=300, demand_scale=2.5)
     assert seen[: Count.COMING_MOVING_70].all()
+
+
+@pytest.mark.parametrize("sensing", ["routes", "lanes"])
+def test_a_queue_is_spilled_from_the_junction_before_its_light(tmp_path, sensing):
+    shape = "--grid", "--grid.number", 3, "--grid.length", 50, "--grid.attach-length", 100
+    net = netgenerate(tmp_path / "n.net.xml", *shape, "--tls.set", "B1")
+    flow = '<flow id="f" end="40" number="9" from="left1A1" to="B1C1"/>'
+    routes, spilled = write_routes(tmp_path / "r.xml", flow), []
+
+    def check(traffic):
+        vehicle = traffic.sumo.vehicle
+        slow = [name for name in traffic.vehicles if vehicle.getSpeed(name) < 3]
+        behind = sum(vehicle.getRoadID(name) == "left1A1" for name in slow)
+        spilled.append((traffic.counts[:, Count.SPILLED].sum(), behind, len(slow)))
+        return default_reward(traffic)
+
+    run(net, Always(), routes=routes, phases="native", duration=90, reward=check, sensing=sensing)
+    counted, behind, slow = spilled[-1]
+    assert 0 < behind < slow == 9
+    assert counted == behind if sensing == "routes" else 0 < counted <= behind
 
 
 def counts_at_red(net, routes, **settings):

@@ -26,17 +26,17 @@ def join_tight_clusters(net_file: Path, *options: object) -> None:
 
 
 def _joins(net_file: Path) -> list[Row]:
-    places, tight, rings = {}, [], set()
+    places, roads, rings = {}, [], set()
     for element in top_elements(net_file):
         if element.tag == "junction":
             places[element.get("id")] = float(element.get("x")), float(element.get("y"))
         elif element.tag == "roundabout":
             rings.update(element.get("nodes").split())
         elif element.tag == "edge" and element.get("from"):
-            if (length := float(element.find("lane").get("length"))) < _ROOM_M:
-                tight.append((length, element.get("from"), element.get("to")))
+            length = float(element.find("lane").get("length"))
+            roads.append((length, element.get("from"), element.get("to")))
     clusters = {name: (name,) for name in places}
-    for _, start, end in sorted(tight):
+    for _, start, end in sorted(road for road in roads if road[0] < _ROOM_M):
         pairs = product(clusters[start], clusters[end])
         is_compact = all(math.dist(places[a], places[b]) <= _WIDEST_M for a, b in pairs)
         # netconvert crashes if a join takes an edge out of a roundabout.
