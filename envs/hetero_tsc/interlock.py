@@ -14,16 +14,23 @@ from hetero_tsc.graph import ControlGraph
 from hetero_tsc.traffic import Count, Traffic
 
 SHORT_ROAD_M = 30.0
-_HORIZON_M = 100.0  # a turner further off than this leaves time to end its green
+_HORIZON_M, _HORIZON_S = (
+    100.0,
+    13.0,
+)  # a turner beyond both leaves time for a green to begin and end
+_DRAIN_S = 40.0  # for one side to leave the road
+_RED_WAIT = int(Count.RED_WAIT)
 _PRESENT = tuple(map(int, (Count.HALTED, Count.MOVING, Count.INSIDE_HALTED)))
 
 
 _Side = list[int]  # one direction: its movements that cross the way into the other direction
+_Turners = list[tuple[float, int]]  # m to the light before the road, and the movement there
 
 
 class Interlocks:
     def __init__(self, graph: ControlGraph, pairs: list[tuple[_Side, _Side]]) -> None:
         self._graph, self._pairs = graph, pairs
+        self._hand_over = max(graph.max_red - _DRAIN_S, graph.max_red / 2)  # s
         self._feeders = [
             [np.flatnonzero(graph.target == graph.source[side[0]]).tolist() for side in pair]
             for pair in pairs
@@ -44,8 +51,8 @@ class Interlocks:
 
     def barred(self, traffic: Traffic, decision: int) -> list[int]:
         """The movements that would let someone in while the other side has the road."""
-        is_near = self._is_turn.take(traffic.movement_after) & (traffic.distance <= _HORIZON_M)
-        near = is_near.nonzero()[0]
+        is_near = traffic.distance <= np.maximum(_HORIZON_M, traffic.speed * _HORIZON_S)
+        near = (is_near & self._is_turn.take(traffic.movement_after)).nonzero()[0]
         coming = defaultdict(list)  # by turn: distance, feeder
         columns = traffic.movement_after, traffic.distance, traffic.movement
         for turn, metres, feeder in zip(*(column.take(near).tolist() for column in columns)):
@@ -55,10 +62,7 @@ class Interlocks:
         for pair in self._pairs if coming else ():
             turners = [[t for turn in side for t in coming[turn]] for side in pair]
             if any(turners):
-                claims = [_claim(traffic, side, found) for side, found in zip(pair, turners)]
-                if min(claims) < np.inf or all(turners):
-                    # With equal claims they take turns, so that both never start at once.
-                    loser = decision % 2 if claims[0] == claims[1] else int(claims[0] < claims[1])
+                for loser in self._losers(traffic, pair, turners, decision):
                     barred.update(feeder for _, feeder in turners[loser])
         halted_inside = traffic.counts[:, Count.INSIDE_HALTED].item
         for feeders in self._feeders:
@@ -69,8 +73,24 @@ class Interlocks:
                 barred.update(feeders[overflows[0]])
         return sorted(barred)
 
+    def _losers(
+        self, traffic: Traffic, pair: tuple[_Side, _Side], turners: list[_Turners], decision: int
+    ) -> tuple[int, ...]:
+        """The sides whose turners must wait."""
+        claims = [_claim(traffic, side, found) for side, found in zip(pair, turners)]
+        count = traffic.counts.item
+        waits = [max((count(m, _RED_WAIT) for _, m in found), default=0) for found in turners]
+        if max(waits) >= self._hand_over:
+            # The maximum red will soon let that side in, so the other must have left by then.
+            other = int(waits[0] >= waits[1])
+            return (0, 1) if claims[other] < np.inf else (other,)
+        if min(claims) == np.inf and not all(turners):
+            return ()
+        # With equal claims they take turns, so that both never start at once.
+        return (decision % 2 if claims[0] == claims[1] else int(claims[0] < claims[1]),)
 
-def _claim(traffic: Traffic, side: _Side, turners: list[tuple[float, int]]) -> float:
+
+def _claim(traffic: Traffic, side: _Side, turners: _Turners) -> float:
     """How far (m) the side's first turner with a clear way is from the short road."""
     count = traffic.counts.item
     if any(count(turn, column) for turn in side for column in _PRESENT):

@@ -41,10 +41,11 @@ class Mask:
             self._serve_longest_waiters(overdue)
         if self._tracks:
             self._bar(self._tracks.barred(traffic))
+        self.closed = {}
         if self._interlocks:
             self._decisions += 1
-            self._bar(self._interlocks.barred(traffic, self._decisions))
-        if self._traps:
+            self._close(self._bar(self._interlocks.barred(traffic, self._decisions)), overdue)
+        if self._traps:  # their phases may be the way out of the same road
             self._close(self._traps.barred(traffic), overdue)
         return self._mask
 
@@ -72,18 +73,21 @@ class Mask:
                 self._allowed(index)[:] = self._streams.served[index][:, longest]
                 self._restricted.append(index)
 
-    def _bar(self, movements: list[int]) -> None:
-        """Take the phases that serve them out of the mask, but never a junction's last."""
+    def _bar(self, movements: list[int]) -> list[int]:
+        """Take their phases out of the mask. Returns those that a junction's last ones serve."""
+        still_open = []
         for movement in movements:
             index = self._graph.movements[movement].junction
             junction, own = self._graph.junctions[index], self._allowed(index)
             if (left := own & (junction.serves[:, movement - junction.movements.start] == 0)).any():
                 own[:] = left
                 self._restricted.append(index)
+            else:
+                still_open.append(movement)
+        return still_open
 
     def _close(self, movements: list[int], overdue: set[int]) -> None:
-        """Keep only their own signals red: their phases may be the way out of the same road."""
-        self.closed = {}
+        """Keep only their own signals red, in whichever phase is chosen."""
         for movement in map(self._graph.movements.__getitem__, movements):
             if movement.junction not in overdue:
                 signals = self.closed.setdefault(movement.junction, set())

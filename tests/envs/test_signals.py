@@ -5,11 +5,10 @@ import pytest
 
 import hetero_tsc
 from helpers import Always, run, write_config, write_routes
-from hetero_agents import AdvancedMaxPressure, MaxPressure, RandomAgent
+from hetero_agents import RandomAgent
 from hetero_bench import audit_signals
 from hetero_bench.audit import read_states
 from hetero_tsc import CROSSING
-from hetero_tsc.scenarios.plain import build_net
 from hetero_tsc.transitions import plan_transition
 
 CAR = '<trip id="{}" depart="{}" from="{}" to="{}"/>'
@@ -135,30 +134,3 @@ def test_a_timetable_cannot_take_a_controlled_light_back(crossroads, tmp_path):
     with pytest.warns(UserWarning, match="generated"):
         graph, _ = run(config, Always(1), phases="native", duration=60, outputs=tmp_path)
     assert audit_signals(tmp_path / "tls_states.xml", graph) == []
-
-
-@pytest.fixture(scope="module")
-def dual_carriageway(tmp_path_factory):
-    """A street crosses two one-way roads at signals 22 m apart, with left turns both ways."""
-    folder = tmp_path_factory.mktemp("dual")
-    places = {"A": (0, 0), "B": (0, 22), "S": (0, -150), "N": (0, 172)}
-    places |= {"a": (-150, 0), "e": (150, 0), "b": (150, 22), "w": (-150, 22)}
-    rows = [
-        ("node", {"id": n, "x": x, "y": y, "type": "traffic_light" if n in "AB" else "priority"})
-        for n, (x, y) in places.items()
-    ]
-    for name in ("SA", "AS", "AB", "BA", "BN", "NB", "aA", "Ae", "bB", "Bw"):
-        rows.append(("edge", {"id": name, "from": name[0], "to": name[1], "numLanes": 1}))
-    flows = ("SA Bw", "NB Ae", "SA BN", "NB AS", "aA Ae", "bB Bw")
-    flow = '<flow id="{0}{1}" end="1200" probability="0.04" from="{0}" to="{1}"/>'
-    routes = write_routes(folder / "r.xml", *(flow.format(*pair.split()) for pair in flows))
-    return hetero_tsc.load_scenario(build_net(folder, rows, "--no-turnarounds"), routes)
-
-
-@pytest.mark.parametrize("agent", [MaxPressure, AdvancedMaxPressure])
-def test_close_signals_do_not_lock_each_other(dual_carriageway, agent):
-    def locks(**settings):
-        runs = (run(dual_carriageway, agent(), seed, **settings) for seed in range(4))
-        return sum(metrics.longest_halt_s > 500 for _, metrics in runs)
-
-    assert locks() == locks(interval=5) == 0 < locks(interval=5, interlock=False)

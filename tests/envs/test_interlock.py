@@ -1,0 +1,66 @@
+"""A street crosses two one-way roads at signals 22 m apart, with left turns both ways."""
+
+import pytest
+
+import hetero_tsc
+from helpers import run, write_routes
+from hetero_agents import AdvancedMaxPressure, Anticipatory, MaxPressure
+from hetero_bench import audit_signals
+from hetero_tsc.scenarios.plain import build_net
+
+THROUGH = dict.fromkeys(("SA BN", "NB AS", "aA Ae", "bB Bw"), 0.04)
+
+
+def dual_carriageway(folder, flows):
+    places = {"A": (0, 0), "B": (0, 22), "S": (0, -250), "N": (0, 272)}
+    places |= {"a": (-250, 0), "e": (250, 0), "b": (250, 22), "w": (-250, 22)}
+    rows = [
+        ("node", {"id": n, "x": x, "y": y, "type": "traffic_light" if n in "AB" else "priority"})
+        for n, (x, y) in places.items()
+    ]
+    for name in ("SA", "AS", "AB", "BA", "BN", "NB", "aA", "Ae", "bB", "Bw"):
+        rows.append(("edge", {"id": name, "from": name[0], "to": name[1], "numLanes": 1}))
+    flow = '<flow id="{0}{1}" end="1200" probability="{2}" from="{0}" to="{1}"/>'
+    routes = write_routes(folder / "r.xml", *(flow.format(*k.split(), p) for k, p in flows.items()))
+    return hetero_tsc.load_scenario(build_net(folder, rows, "--no-turnarounds"), routes)
+
+
+def locks(scenario, agent, **settings):
+    runs = (run(scenario, agent(), seed, **settings) for seed in range(4))
+    return sum(metrics.longest_halt_s > 500 for _, metrics in runs)
+
+
+@pytest.mark.parametrize("agent", [MaxPressure, AdvancedMaxPressure])
+def test_close_signals_do_not_lock_each_other(tmp_path, agent):
+    net = dual_carriageway(tmp_path, THROUGH | {"SA Bw": 0.04, "NB Ae": 0.04})
+    assert locks(net, agent) == locks(net, agent, interval=5) == 0
+    assert locks(net, agent, interval=5, interlock=False) > 0
+
+
+def meetings(scenario, agent, **settings):
+    """At how many decisions the short road holds a turner each way."""
+    met = []
+
+    def check(traffic):
+        vehicle = traffic.sumo.vehicle
+        ways = {(vehicle.getRoadID(name), vehicle.getRoute(name)[-1]) for name in traffic.vehicles}
+        met.append({("AB", "Bw"), ("BA", "Ae")} <= ways)
+        return hetero_tsc.default_reward(traffic)
+
+    graph, _ = run(scenario, agent(), reward=check, **settings)
+    return graph, sum(met)
+
+
+@pytest.mark.parametrize(
+    "turning",
+    [
+        pytest.param({"SA Bw": 0.3, "NB Ae": 0.05}, id="one side waits for the maximum red"),
+        pytest.param(
+            dict.fromkeys(("SA Bw", "NB Ae", "aA Bw", "bB Ae"), 0.04), id="every phase lets one in"
+        ),
+    ],
+)
+def test_turners_from_both_sides_never_meet(tmp_path, turning):
+    net, out = dual_carriageway(tmp_path, THROUGH | turning), tmp_path / "out"
+    graph, met = meetings(net, Anticipatory, outputs=out)
+    assert met == 0 and audit_signals(out / "tls_states.xml", graph) == []
