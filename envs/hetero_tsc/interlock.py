@@ -73,6 +73,10 @@ class Interlocks:
                 barred.update(feeders[overflows[0]])
         return sorted(barred)
 
+    def ways_out(self, traffic: Traffic) -> list[int]:
+        """The turns at which someone waits to leave such a road."""
+        return np.flatnonzero(self._is_turn[:-1] * traffic.counts[:, Count.HALTED]).tolist()
+
     def _losers(
         self, traffic: Traffic, pair: tuple[_Side, _Side], turners: list[_Turners], decision: int
     ) -> tuple[int, ...]:

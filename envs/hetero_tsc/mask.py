@@ -1,5 +1,7 @@
 """What each junction may show: the minimum green, the maximum red and the interlock."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -44,7 +46,8 @@ class Mask:
         self.closed = {}
         if self._interlocks:
             self._decisions += 1
-            self._close(self._bar(self._interlocks.barred(traffic, self._decisions)), overdue)
+            if barred := self._interlocks.barred(traffic, self._decisions):
+                self._close(self._bar(barred, self._interlocks.ways_out(traffic)), overdue)
         if self._traps:  # their phases may be the way out of the same road
             self._close(self._traps.barred(traffic), overdue)
         return self._mask
@@ -73,13 +76,19 @@ class Mask:
                 self._allowed(index)[:] = self._streams.served[index][:, longest]
                 self._restricted.append(index)
 
-    def _bar(self, movements: list[int]) -> list[int]:
-        """Take their phases out of the mask. Returns those that a junction's last ones serve."""
+    def _bar(self, movements: list[int], spared: Sequence[int] = ()) -> list[int]:
+        """Take their phases out of the mask, and return the movements for which that fails.
+
+        A junction's last phase stays, and so does the last that serves one of ``spared``.
+        """
         still_open = []
         for movement in movements:
             index = self._graph.movements[movement].junction
             junction, own = self._graph.junctions[index], self._allowed(index)
-            if (left := own & (junction.serves[:, movement - junction.movements.start] == 0)).any():
+            serves, first = junction.serves > 0, junction.movements.start
+            left = own & ~serves[:, movement - first]
+            exits = serves[:, [m - first for m in spared if m in junction.movements]]
+            if left.any() and (left @ exits == own @ exits).all():
                 own[:] = left
                 self._restricted.append(index)
             else:

@@ -1,12 +1,15 @@
 """A street crosses two one-way roads at signals 22 m apart, with left turns both ways."""
 
+import numpy as np
 import pytest
 
 import hetero_tsc
 from helpers import run, write_routes
 from hetero_agents import AdvancedMaxPressure, Anticipatory, MaxPressure
 from hetero_bench import audit_signals
+from hetero_tsc.mask import Mask
 from hetero_tsc.scenarios.plain import build_net
+from hetero_tsc.streams import Streams
 
 THROUGH = dict.fromkeys(("SA BN", "NB AS", "aA Ae", "bB Bw"), 0.04)
 
@@ -64,3 +67,14 @@ def test_turners_from_both_sides_never_meet(tmp_path, turning):
     net, out = dual_carriageway(tmp_path, THROUGH | turning), tmp_path / "out"
     graph, met = meetings(net, Anticipatory, outputs=out)
     assert met == 0 and audit_signals(out / "tls_states.xml", graph) == []
+
+
+def test_barring_a_way_in_never_takes_the_last_phase_of_the_way_out(tmp_path):
+    net = dual_carriageway(tmp_path, THROUGH)
+    graph = hetero_tsc.control_graph(net, hetero_tsc.EnvConfig(phases="native"))
+    row = {(m.links[0].from_edge, m.links[0].to_edge): n for n, m in enumerate(graph.movements)}
+    way_in, way_out = row["SA", "AB"], row["BA", "AS"]
+    mask = Mask(graph, net.net, Streams(graph))
+    mask._mask, mask._restricted = np.ones(graph.phase_counts.sum(), bool), []
+    assert mask._bar([way_in], [way_out]) == [way_in] and mask._mask.all()
+    assert mask._bar([way_in]) == [] and not mask._mask.all()
