@@ -14,10 +14,8 @@ from hetero_tsc.graph import ControlGraph
 from hetero_tsc.traffic import Count, Traffic
 
 SHORT_ROAD_M = 30.0
-_HORIZON_M, _HORIZON_S = (
-    100.0,
-    13.0,
-)  # a turner beyond both leaves time for a green to begin and end
+# A turner beyond both leaves time for a green to begin and end.
+_HORIZON_M, _HORIZON_S = 100.0, 13.0
 _DRAIN_S = 40.0  # for one side to leave the road
 _RED_WAIT = int(Count.RED_WAIT)
 _PRESENT = tuple(map(int, (Count.HALTED, Count.MOVING, Count.INSIDE_HALTED)))

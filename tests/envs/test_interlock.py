@@ -14,9 +14,9 @@ from hetero_tsc.streams import Streams
 THROUGH = dict.fromkeys(("SA BN", "NB AS", "aA Ae", "bB Bw"), 0.04)
 
 
-def dual_carriageway(folder, flows):
-    places = {"A": (0, 0), "B": (0, 22), "S": (0, -250), "N": (0, 272)}
-    places |= {"a": (-250, 0), "e": (250, 0), "b": (250, 22), "w": (-250, 22)}
+def dual_carriageway(folder, flows, arm=250):
+    places = {"A": (0, 0), "B": (0, 22), "S": (0, -arm), "N": (0, 22 + arm)}
+    places |= {"a": (-arm, 0), "e": (arm, 0), "b": (arm, 22), "w": (-arm, 22)}
     rows = [
         ("node", {"id": n, "x": x, "y": y, "type": "traffic_light" if n in "AB" else "priority"})
         for n, (x, y) in places.items()
@@ -35,7 +35,7 @@ def locks(scenario, agent, **settings):
 
 @pytest.mark.parametrize("agent", [MaxPressure, AdvancedMaxPressure])
 def test_close_signals_do_not_lock_each_other(tmp_path, agent):
-    net = dual_carriageway(tmp_path, THROUGH | {"SA Bw": 0.04, "NB Ae": 0.04})
+    net = dual_carriageway(tmp_path, {"SA Bw": 0.04, "NB Ae": 0.04} | THROUGH, arm=150)
     assert locks(net, agent) == locks(net, agent, interval=5) == 0
     assert locks(net, agent, interval=5, interlock=False) > 0
 
