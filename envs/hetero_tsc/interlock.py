@@ -3,117 +3,107 @@
 Between signals a car length or two apart, each direction may have a turn across the other. If a
 turner heads the queue in both, and both queues reach back into the junction behind, each stands
 in the other's way, and no signal can free them. So turners are let in from one side at a time.
+On a tight road, so are those who turn into it across the other direction's way out, and while one
+side has a turner, nobody at all enters the other.
 """
 
 from collections import defaultdict
-from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from hetero_tsc.graph import ControlGraph
+from hetero_tsc.short_roads import Coming, Side, Turners, opposed_sides
 from hetero_tsc.traffic import Count, Traffic
 
-SHORT_ROAD_M = 30.0
 # A turner beyond both leaves time for a green to begin and end.
 _HORIZON_M, _HORIZON_S = 100.0, 13.0
 _DRAIN_S = 40.0  # for one side to leave the road
-_RED_WAIT = int(Count.RED_WAIT)
+_HALTED, _INSIDE, _RED_WAIT = map(int, (Count.HALTED, Count.INSIDE, Count.RED_WAIT))
 _PRESENT = tuple(map(int, (Count.HALTED, Count.MOVING, Count.INSIDE_HALTED)))
 
 
-_Side = list[int]  # one direction: its movements that cross the way into the other direction
-_Turners = list[tuple[float, int]]  # m to the light before the road, and the movement there
+class Orders(NamedTuple):
+    barred: list[int]  # movements that would let someone in while the other side has the road
+    urged: list[int]  # movements to serve now, so that the road changes hands in time
 
 
 class Interlocks:
-    def __init__(self, graph: ControlGraph, pairs: list[tuple[_Side, _Side]]) -> None:
+    def __init__(self, graph: ControlGraph, pairs: list[tuple[Side, Side]]) -> None:
         self._graph, self._pairs = graph, pairs
         self._hand_over = max(graph.max_red - _DRAIN_S, graph.max_red / 2)  # s
-        self._feeders = [
-            [np.flatnonzero(graph.target == graph.source[side[0]]).tolist() for side in pair]
-            for pair in pairs
-        ]
-        self._is_turn = np.zeros(len(graph.movements) + 1, bool)
-        self._is_turn[[turn for pair in pairs for side in pair for turn in side]] = True
+        self._turns_in, self._turns_out = np.zeros((2, len(graph.movements) + 1), bool)
+        for side in (side for pair in pairs for side in pair):
+            self._turns_in[side.turns_in] = self._turns_out[side.turns_out] = True
 
     @classmethod
     def of(cls, graph: ControlGraph) -> "Interlocks | None":
         """None if the graph has no such pair of signals, or the rule is off."""
-        turns = _crossing_turns(graph) if graph.interlock else {}
-        pairs = [
-            (sorted(turns[a, b]), sorted(turns[b, a]))
-            for a, b in turns
-            if a < b and (b, a) in turns
-        ]
+        pairs = opposed_sides(graph) if graph.interlock else []
         return cls(graph, pairs) if pairs else None
 
-    def barred(self, traffic: Traffic, decision: int) -> list[int]:
-        """The movements that would let someone in while the other side has the road."""
-        is_near = traffic.distance <= np.maximum(_HORIZON_M, traffic.speed * _HORIZON_S)
-        near = (is_near & self._is_turn.take(traffic.movement_after)).nonzero()[0]
-        coming = defaultdict(list)  # by turn: distance, feeder
-        columns = traffic.movement_after, traffic.distance, traffic.movement
-        for turn, metres, feeder in zip(*(column.take(near).tolist() for column in columns)):
-            if feeder < len(self._graph.movements):
-                coming[turn].append((metres, feeder))
+    def orders(self, traffic: Traffic, decision: int) -> Orders:
+        coming = self._coming(traffic)
         barred: set[int] = set()
-        for pair in self._pairs if coming else ():
-            turners = [[t for turn in side for t in coming[turn]] for side in pair]
-            if any(turners):
-                for loser in self._losers(traffic, pair, turners, decision):
-                    barred.update(feeder for _, feeder in turners[loser])
+        urged: list[int] = []
         halted_inside = traffic.counts[:, Count.INSIDE_HALTED].item
-        for feeders in self._feeders:
+        for pair in self._pairs:
+            turners = [side.turners(coming) if coming else [] for side in pair]
+            if any(turners) or pair[0].is_tight or pair[1].is_tight:
+                orders = self._settle(traffic, pair, turners, decision)
+                barred.update(orders.barred)
+                urged += orders.urged
             # A queue that reaches back into a junction can stop the other side's straight traffic
             # too, by way of the cross street. Then nobody at all may enter that side.
-            overflows = [any(map(halted_inside, side)) for side in feeders]
+            overflows = [any(map(halted_inside, side.ways_in)) for side in pair]
             if overflows[0] != overflows[1]:
-                barred.update(feeders[overflows[0]])
-        return sorted(barred)
+                barred.update(pair[overflows[0]].ways_in)
+        return Orders(sorted(barred), [m for m in urged if m not in barred])
 
     def ways_out(self, traffic: Traffic) -> list[int]:
         """The turns at which someone waits to leave such a road."""
-        return np.flatnonzero(self._is_turn[:-1] * traffic.counts[:, Count.HALTED]).tolist()
+        return np.flatnonzero(self._turns_out[:-1] * traffic.counts[:, Count.HALTED]).tolist()
 
-    def _losers(
-        self, traffic: Traffic, pair: tuple[_Side, _Side], turners: list[_Turners], decision: int
-    ) -> tuple[int, ...]:
-        """The sides whose turners must wait."""
+    def _coming(self, traffic: Traffic) -> Coming:
+        is_turner = self._turns_out.take(traffic.movement_after)
+        is_turner |= self._turns_in.take(traffic.movement)
+        is_near = traffic.distance <= np.maximum(_HORIZON_M, traffic.speed * _HORIZON_S)
+        near = (is_near & is_turner).nonzero()[0]
+        coming = defaultdict(list)
+        columns = traffic.movement, traffic.distance, traffic.movement_after
+        for way_in, metres, way_out in zip(*(column.take(near).tolist() for column in columns)):
+            coming[way_in].append((metres, way_out))
+        return coming
+
+    def _settle(
+        self, traffic: Traffic, pair: tuple[Side, Side], turners: list[Turners], decision: int
+    ) -> Orders:
+        """Which side has the road."""
         claims = [_claim(traffic, side, found) for side, found in zip(pair, turners)]
+        ways = [[way_in for _, way_in in found] for found in turners]
         count = traffic.counts.item
-        waits = [max((count(m, _RED_WAIT) for _, m in found), default=0) for found in turners]
-        if max(waits) >= self._hand_over:
+        waits = [(count(m, _RED_WAIT), side, m) for side in (0, 1) for m in ways[side]]
+        wait, side, way_in = max(waits, default=(0, 0, 0))
+        urged = []
+        if wait >= self._hand_over:
             # The maximum red will soon let that side in, so the other must have left by then.
-            other = int(waits[0] >= waits[1])
-            return (0, 1) if claims[other] < np.inf else (other,)
-        if min(claims) == np.inf and not all(turners):
-            return ()
-        # With equal claims they take turns, so that both never start at once.
-        return (decision % 2 if claims[0] == claims[1] else int(claims[0] < claims[1]),)
+            # And it must not dawdle, since the other's maximum red may follow.
+            loser, urged = 1 - side, [way_in]
+            if claims[loser] < np.inf:
+                leaving = [m for m in pair[loser].ways_out if count(m, _HALTED)]
+                return Orders(ways[0] + ways[1], leaving)
+        elif min(claims) == np.inf and not all(turners):
+            return Orders([], [])
+        else:  # with equal claims they take turns, so that both never start at once
+            loser = decision % 2 if claims[0] == claims[1] else int(claims[0] < claims[1])
+        is_shut = pair[loser].is_tight and claims[1 - loser] < np.inf
+        return Orders(pair[loser].ways_in if is_shut else ways[loser], urged)
 
 
-def _claim(traffic: Traffic, side: _Side, turners: _Turners) -> float:
+def _claim(traffic: Traffic, side: Side, turners: Turners) -> float:
     """How far (m) the side's first turner with a clear way is from the short road."""
     count = traffic.counts.item
-    if any(count(turn, column) for turn in side for column in _PRESENT):
+    is_there = any(count(turn, column) for turn in side.turns_out for column in _PRESENT)
+    if is_there or any(count(turn, _INSIDE) for turn in side.turns_in):
         return 0.0
-    return min((m for m, feeder in turners if traffic.has_green(feeder)), default=np.inf)
-
-
-def _crossing_turns(graph: ControlGraph) -> dict[tuple[int, int], set[int]]:
-    """By pair of short LaneGroups, the turns out of the first across the way into the second."""
-    is_short = [0 < group.length <= SHORT_ROAD_M for group in graph.lane_groups]
-    found = defaultdict(set)
-    for junction in graph.junctions:
-        own = [(row, graph.movements[row]) for row in junction.movements]
-        out = [(row, m) for row, m in own if is_short[m.source] and m.turn != "s"]
-        for (row, turn), (_, feeder) in product(out, own):
-            if (
-                is_short[feeder.target]
-                and feeder.source != turn.source
-                and feeder.target != turn.target
-            ):
-                a, b = (list(map(junction.light.links.index, m.links)) for m in (turn, feeder))
-                if junction.light.foes[np.ix_(a, b)].any():
-                    found[turn.source, feeder.target].add(row)
-    return found
+    return min((m for m, way_in in turners if traffic.has_green(way_in)), default=np.inf)

@@ -37,19 +37,21 @@ class Mask:
         self._mask: Flags = free.take(self._junction_of_phase)
         self._mask[self._graph.phase_starts + phase] = True
         self._restricted: list[int] = []  # junctions that are free to change, but not to any phase
-        overdue: set[int] = set()
+        self._overdue: set[int] = set()  # movements
         if len(streams := (waited >= self._graph.max_red).nonzero()[0]):
-            overdue.update(self._junction_of_stream[streams].tolist())
-            self._serve_longest_waiters(overdue)
+            self._overdue.update(self._streams.movement[streams].tolist())
+            self._serve_longest_waiters(set(self._junction_of_stream[streams].tolist()))
         if self._tracks:
             self._bar(self._tracks.barred(traffic))
         self.closed = {}
         if self._interlocks:
             self._decisions += 1
-            if barred := self._interlocks.barred(traffic, self._decisions):
-                self._close(self._bar(barred, self._interlocks.ways_out(traffic)), overdue)
+            barred, urged = self._interlocks.orders(traffic, self._decisions)
+            if barred:
+                self._close(self._bar(barred, self._interlocks.ways_out(traffic)))
+            self._urge(urged)
         if self._traps:  # their phases may be the way out of the same road
-            self._close(self._traps.barred(traffic), overdue)
+            self._close(self._traps.barred(traffic))
         return self._mask
 
     def enforce(self, actions: Indices) -> Indices:
@@ -95,9 +97,17 @@ class Mask:
                 still_open.append(movement)
         return still_open
 
-    def _close(self, movements: list[int], overdue: set[int]) -> None:
+    def _urge(self, movements: list[int]) -> None:
+        """Of the phases left, keep those that serve them, if any does."""
+        for movement in movements:
+            index = self._graph.movements[movement].junction
+            junction, own = self._graph.junctions[index], self._allowed(index)
+            if (left := own & (junction.serves[:, movement - junction.movements.start] > 0)).any():
+                own[:] = left
+                self._restricted.append(index)
+
+    def _close(self, movements: list[int]) -> None:
         """Keep only their own signals red, in whichever phase is chosen."""
-        for movement in map(self._graph.movements.__getitem__, movements):
-            if movement.junction not in overdue:
-                signals = self.closed.setdefault(movement.junction, set())
-                signals.update(link.signal for link in movement.links)
+        for movement in (self._graph.movements[m] for m in movements if m not in self._overdue):
+            signals = self.closed.setdefault(movement.junction, set())
+            signals.update(link.signal for link in movement.links)

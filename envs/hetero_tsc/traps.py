@@ -13,7 +13,7 @@ import numpy as np
 
 from hetero_phasegen import Net
 from hetero_tsc.graph import ControlGraph
-from hetero_tsc.interlock import SHORT_ROAD_M
+from hetero_tsc.short_roads import SHORT_ROAD_M
 from hetero_tsc.traffic import Traffic
 
 _RANGE_M = 300.0  # whoever is further off comes after those at the road have left it

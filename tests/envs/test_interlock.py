@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 import hetero_tsc
-from helpers import run, write_routes
+from helpers import Always, run, write_routes
 from hetero_agents import AdvancedMaxPressure, Anticipatory, MaxPressure
 from hetero_bench import audit_signals
 from hetero_tsc.mask import Mask
 from hetero_tsc.scenarios.plain import build_net
+from hetero_tsc.short_roads import opposed_sides
 from hetero_tsc.streams import Streams
 
 THROUGH = dict.fromkeys(("SA BN", "NB AS", "aA Ae", "bB Bw"), 0.04)
@@ -67,6 +68,20 @@ def test_turners_from_both_sides_never_meet(tmp_path, turning):
     net, out = dual_carriageway(tmp_path, THROUGH | turning), tmp_path / "out"
     graph, met = meetings(net, Anticipatory, outputs=out)
     assert met == 0 and audit_signals(out / "tls_states.xml", graph) == []
+
+
+@pytest.mark.parametrize("phase", [1, 2])
+def test_the_road_changes_hands_under_an_agent_that_never_serves_it(tmp_path, phase):
+    net = dual_carriageway(tmp_path, THROUGH | {"SA Bw": 0.04, "NB Ae": 0.04})
+    graph, met = meetings(net, lambda: Always(phase), duration=900, outputs=tmp_path / "out")
+    assert met == 0 and audit_signals(tmp_path / "out" / "tls_states.xml", graph) == []
+
+
+@pytest.mark.parametrize("seed", [1227, 1261])
+def test_a_road_too_tight_for_a_queue_does_not_lock(seed):
+    graph, metrics = run(f"avenue:{seed}", Anticipatory(), seed, duration=600, demand_scale=1.1)
+    assert any(side.turns_in for pair in opposed_sides(graph) for side in pair)
+    assert metrics.longest_halt_s < 200
 
 
 def test_barring_a_way_in_never_takes_the_last_phase_of_the_way_out(tmp_path):
