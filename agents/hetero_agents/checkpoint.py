@@ -16,7 +16,7 @@ from hetero_agents.model import Model, ModelConfig, UsersModel, build_model
 from hetero_agents.places import checkpoint_file
 from hetero_tsc import HeteroError, InputError, write_whole
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 _DEFAULTS_IN_1 = {"interval": 5.0, "horizon": 160}
 _KEY = "hetero_tsc"
 _EXTRA = "extra/"

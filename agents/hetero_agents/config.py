@@ -6,7 +6,13 @@ from typing import Any
 
 from hetero_tsc import check_ranges, configure, setting
 
-COSTS = {"bus_priority": 0.0, "crowding": 0.1, "impatience": 0.0, "spillback": 0.0}
+COSTS = {
+    "bus_priority": 0.0,
+    "walker_priority": 0.0,
+    "crowding": 0.1,
+    "impatience": 0.0,
+    "spillback": 0.0,
+}
 
 
 def _cost(name: str, meaning: str) -> Any:
@@ -27,10 +33,11 @@ class TrainConfig:
     demand_spread: float = setting(0.15, "Each rollout's demand varies by this share.", 0, 0.99)
     vary_rules: bool = setting(False, "Draw the phases, timing and sensing anew for each rollout.")
     bus_priority: float | None = _cost("bus_priority", "A halted bus costs so many more cars")
-    bus_gate: float | None = setting(None, "Scores grow by this × log1p(buses near).", 0, 100)
+    walker_priority: float | None = _cost("walker_priority", "And so does a waiting person")
+    bus_gate: float | None = setting(None, "Scores grow by this × log1p(buses).", 0, 100)
     crowding: float | None = _cost("crowding", "Time lost x costs x √(1 + crowding x / lanes)")
     impatience: float | None = _cost("impatience", "A queue costs this share more per minute")
-    spillback: float | None = _cost("spillback", "A car queued past a junction costs so many more")
+    spillback: float | None = _cost("spillback", "Each SPILLED car over 10 costs so many more")
     spill_gate: float | None = setting(None, "Scores grow by this × √(SPILLED − 10).", 0, 100)
     horizon: int = setting(300, "Decisions per rollout.", 2)
     batch: int = setting(16_384, "Samples per iteration.", 1)

@@ -18,7 +18,7 @@ _RULES: dict[str, Sequence[Any]] = {  # what `vary_rules` draws from, besides th
     "min_green": (5.0,) * 9 + (10.0,),
     "sensing": ("routes",) * 3 + ("lanes",),
 }
-_COARSE = 0.1  # share of rollouts with native phases and 10 s, as is usual in other environments
+_COARSE = 0.2  # share of rollouts with native phases and 10 s, as is usual in other environments
 
 
 @dataclass(frozen=True)

@@ -86,17 +86,24 @@ class Policy(JointAgent):
 
         Buses and long queues are too rare for training alone to give them their weight.
         """
-        buses = np.log1p(counts[:, Count.BUSES_HALTED] + counts[:, Count.BUSES_ARRIVING_10])
+        config = self.model.config
+        buses = counts[:, Count.BUSES_HALTED] + counts[:, Count.BUSES_ARRIVING_10]
+        if FURTHER + config.counts > Count.BUSES_BEYOND:  # it goes by what the model reads
+            buses += counts[:, Count.BUSES_BEYOND]
         gate: Floats = np.log1p(counts @ _STAKES) + self._idle
-        gate *= 1 + self.model.config.bus_gate * buses
-        spilled = np.maximum(counts[:, Count.SPILLED] - _SHORT_SPILL, 0)
-        gate *= 1 + self.model.config.spill_gate * np.sqrt(spilled)
+        gate *= 1 + config.bus_gate * np.log1p(buses)
+        gate *= 1 + config.spill_gate * np.sqrt(long_spill(counts))
         return gate
 
     def _snapshot(self, x_l: Floats, x_m: Floats) -> list[torch.Tensor]:
         """The tensors of one pass through the model."""
         self._heap.used(len(x_m))
         return [torch.from_numpy(array[:, None]) for array in (x_l, x_m)]
+
+
+def long_spill(counts: Floats) -> Floats:
+    """[M]: the vehicles that a queue has behind another junction, beyond a harmless few."""
+    return np.maximum(counts[:, Count.SPILLED] - _SHORT_SPILL, 0)
 
 
 def load_policy(

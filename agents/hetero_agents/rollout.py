@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hetero_agents.config import TrainConfig
 from hetero_agents.episodes import Episode
 from hetero_agents.model import Model
-from hetero_agents.policy import Policy
+from hetero_agents.policy import Policy, long_spill
 from hetero_agents.rules import Anticipatory
 from hetero_agents.topology import Wiring
 from hetero_tsc import Count, SignalEnv
@@ -81,13 +81,14 @@ def _rewards(job: Job, env: SignalEnv, counts: Any, info: dict[str, Any]) -> Any
     for that, and ``spillback`` for those whom the queue blocks on their way elsewhere.
     """
     graph, costs = env.graph, job.config.costs
-    buses = costs["bus_priority"] * counts[:, Count.BUSES_HALTED]
+    people = costs["bus_priority"] * (counts[:, Count.BUSES_HALTED] + counts[:, Count.BUSES_BEYOND])
+    people += costs["walker_priority"] * counts[:, Count.HALTED] * graph.is_crossing
     if not job.model.config.by_movement:
-        return info["rewards"] - np.bincount(graph.junction_of, buses)
+        return info["rewards"] - np.bincount(graph.junction_of, people)
     if env.config.reward != "default":
-        return (info["rewards"] / graph.movement_counts)[graph.junction_of] - buses
+        return (info["rewards"] / graph.movement_counts)[graph.junction_of] - people
     wait = np.minimum(counts[:, Count.UNSERVED], 2 * graph.max_red)  # a lock has no end
     waiting = counts[:, Count.HALTED] * wait / 60  # vehicle minutes
-    lost = info["time_lost"] + buses + costs["impatience"] * waiting
-    lost += costs["spillback"] * counts[:, Count.SPILLED]
+    lost = info["time_lost"] + people + costs["impatience"] * waiting
+    lost += costs["spillback"] * long_spill(counts)
     return -lost * np.sqrt(1 + costs["crowding"] * lost / graph.lanes)

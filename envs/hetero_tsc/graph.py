@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from hetero_phasegen import Graph, build_graph
+from hetero_phasegen import CROSSING, Graph, build_graph
 from hetero_tsc.config import EnvConfig, unknown
 from hetero_tsc.scenarios.scenario import Scenario
 
@@ -52,6 +52,11 @@ class ControlGraph(Graph):
     def lanes(self) -> Indices:
         """[M]: how many incoming lanes each movement can use."""
         return np.array([movement.lanes for movement in self.movements], np.intp)
+
+    @cached_property
+    def is_crossing(self) -> NDArray[np.bool_]:
+        """[M]: whether each movement is the walkers'."""
+        return np.array([movement.turn == CROSSING for movement in self.movements])
 
     @cached_property
     def movement_counts(self) -> Indices:

@@ -46,7 +46,7 @@ class ParallelSignalEnv(ParallelEnv):  # type: ignore[misc]
     |---------------|----------|------------------------------------------------------|
     | `lane_groups` | [L, F_L] | features of every LaneGroup                          |
     | `movements`   | [M, F_M] | features of every Movement                           |
-    | `counts`      | [M, 51]  | raw quantities per Movement, named by ``Count``      |
+    | `counts`      | [M, 52]  | raw quantities per Movement, named by ``Count``      |
     | `action_mask` | [|P_j|]  | 1 for the phases that this junction may choose       |
 
     The first three are one read-only snapshot that all agents share; ``graph`` says which rows

@@ -3,8 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hetero_phasegen import CROSSING
-from hetero_tsc.graph import ControlGraph, Indices
 from hetero_tsc.traffic import Count, Traffic
 
 _HALTED, _PENDING, _INSIDE_HALTED, _RED_WAIT = map(
@@ -33,10 +31,5 @@ def time_lost(traffic: Traffic) -> NDArray[np.float64]:
     driving = np.bincount(traffic.movement, loss, minlength=counts.shape[1] + 1)[:-1]
     standing = counts[_PENDING] + counts[_INSIDE_HALTED] + counts[_RED_WAIT] / 60
     lost: NDArray[np.float64] = driving + standing
-    if (crossings := traffic.once(_crossings)).size:
-        lost[crossings] += counts[_HALTED, crossings]
+    lost += counts[_HALTED] * traffic.graph.is_crossing
     return lost
-
-
-def _crossings(graph: ControlGraph) -> Indices:
-    return np.flatnonzero([movement.turn == CROSSING for movement in graph.movements])

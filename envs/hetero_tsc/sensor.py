@@ -6,6 +6,7 @@ from itertools import repeat
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hetero_phasegen import CROSSING, Net
 from hetero_tsc.camera import Camera
@@ -14,11 +15,10 @@ from hetero_tsc.lookahead import Lookahead
 from hetero_tsc.metrics import MODES
 from hetero_tsc.tally import tally
 from hetero_tsc.tools import fastest
-from hetero_tsc.traffic import HALT_M_S, Count, Floats, Sight, Traffic
+from hetero_tsc.traffic import HALT_M_S, QUEUE_M_S, Count, Floats, Sight, Traffic
 
 _GETTERS = "Speed", "LanePosition", "LaneID", "RouteID", "RouteIndex"
 _EXIT_M = 30.0
-_QUEUE_M_S = 3.0  # a long queue creeps
 _JUNCTION_SPEED = 8.0  # m/s: stands in for the limits of the lanes within junctions
 # From moving, halted, blocking to all, halted, blocking.
 _AT_LEAST = np.triu(np.ones((3, 3), np.float32))
@@ -123,7 +123,7 @@ class Sensor:
 
         counts = tally(movements, ahead, beyond, speed, halted, is_bus)
         is_spilled = place[ahead.vehicle] != self._source.take(ahead.movement)
-        is_spilled &= speed[ahead.vehicle] < _QUEUE_M_S
+        is_spilled &= speed[ahead.vehicle] < QUEUE_M_S
         weights = is_spilled if ahead.share is None else is_spilled * ahead.share
         counts[_SPILLED] = np.bincount(ahead.movement, weights, movements + 1)[:-1]
         spot = place * 3 + halted + (halted & (position < _EXIT_M))
@@ -132,7 +132,9 @@ class Sensor:
         counts[_INSIDE:_EXIT] = present[:2, groups:-1]
         counts[_EXIT:_PROTECTED] = present.take(self._graph.target, 1)
         if pending := self._sumo.simulation.getPendingVehicles():
-            self._count_pending(counts, pending)
+            counts[_PENDING] = self._count_pending(pending)
+            if buses := tuple(filter(self._is_bus.__getitem__, pending)):
+                counts[Count.BUSES_BEYOND] += self._count_pending(buses)
         if self._kerbs and self._sumo.person.getIDCount():
             self._count_persons(counts)
         return Traffic(
@@ -155,8 +157,8 @@ class Sensor:
             ahead,
         )
 
-    def _count_pending(self, counts: Floats, pending: tuple[str, ...]) -> None:
-        """Under overload there are thousands. A camera counts them toward their road's lanes."""
+    def _count_pending(self, pending: tuple[str, ...]) -> NDArray[Any]:
+        """[M]. There can be thousands. A camera counts them toward their road's lanes."""
         if self._camera:
             entries = Counter(map(self._first_edge.__getitem__, pending))
             roads = [(road, n) for e, n in entries.items() if (road := self._net.edges.get(e))]
@@ -167,7 +169,7 @@ class Sensor:
         else:
             rows = np.fromiter(map(self._first_row.__getitem__, pending), np.intp, len(pending))
             movement, weights = self._lookahead.read(rows)[0][0], None
-        counts[_PENDING] = np.bincount(movement, weights, self._movements + 1)[:-1]
+        return np.bincount(movement, weights, self._movements + 1)[:-1]
 
     def _count_persons(self, counts: Floats) -> None:
         for kerb in self._kerbs:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hetero_tsc.traffic import BANDS_M, RANGE_M, Count, Floats, Sight
+from hetero_tsc.traffic import BANDS_M, QUEUE_M_S, RANGE_M, Count, Floats, Sight
 
 _BANDS = np.array(BANDS_M)
 _SLOTS = len(BANDS_M) + 1  # the last is out of range
@@ -19,7 +19,7 @@ _HALTED = len(_ARRIVALS) + 1  # a vehicle's class, after: arrives within each of
 _CLASSES = _HALTED + 1
 _COMING_M = np.array([70.0, RANGE_M])
 # Plain ints index arrays several times faster than the enum's members.
-_SPEED, _NEAREST, _COMING, _BUSES, _BEYOND = map(
+_SPEED, _NEAREST, _COMING, _BUSES, _BEYOND, _BUSES_BEYOND = map(
     int,
     (
         Count.SPEED_15,
@@ -27,6 +27,7 @@ _SPEED, _NEAREST, _COMING, _BUSES, _BEYOND = map(
         Count.COMING_MOVING_70,
         Count.BUSES_HALTED,
         Count.HALTED_BEYOND,
+        Count.BUSES_BEYOND,
     ),
 )
 
@@ -75,6 +76,9 @@ def tally(
         shares = None if share is None else share[buses]
         cells = _by_movement(cell[buses], shares, _SLOTS * _CLASSES, movements)
         counts[_BUSES:_BEYOND] = _BUS_SUMS.dot(cells)
+        far = (distance[buses] > RANGE_M) & (speed[buses] < QUEUE_M_S)
+        queued = np.where(far, movement[buses], movements)
+        counts[_BUSES_BEYOND] = _by_movement(queued, shares, 1, movements)[0]
 
     vehicle, movement, distance, share = beyond
     slot = (movement * 3 + _COMING_M.searchsorted(distance)) * 2 + halted[vehicle]

@@ -17,6 +17,7 @@ Floats = NDArray[np.float32]
 BANDS_M = (15.0, 35.0, 70.0, 120.0, 200.0)
 RANGE_M = BANDS_M[-1]
 HALT_M_S = 0.1
+QUEUE_M_S = 3.0  # a long queue creeps
 _LARGEST = float(np.finfo(np.float32).max)
 CAR_SPACE_M = 8.0  # of lane, for a car in a queue
 
@@ -85,6 +86,7 @@ class Count(IntEnum):
     MEAN_YIELDING = 48
     UNSERVED = 49  # s for which its queue has stood at red, or at a `g` that lets nobody through
     SPILLED = 50  # slower than 3 m/s, however far off, with another junction still to cross
+    BUSES_BEYOND = 51  # buses and trams that are PENDING, or slower than 3 m/s over 200 m off
 
 
 class Sight(NamedTuple):

@@ -63,7 +63,7 @@ def test_the_gates_stay_unless_others_are_given(tmp_path, grid, given, kept):
         policy.reset(env.graph)
         observation, _ = env.reset(seed=0)
     counts = observation["counts"].copy()
-    counts[0, [Count.BUSES_HALTED, Count.BUSES_ARRIVING_10]] = 2, 1
+    counts[0, [Count.BUSES_HALTED, Count.BUSES_ARRIVING_10, Count.BUSES_BEYOND]] = 1
     counts[1:3, Count.SPILLED] = 10, 19
     without, with_them = (
         policy.inputs(observation | {"counts": c})[1][:, -1]

@@ -95,6 +95,20 @@ def test_bus_priority_charges_for_each_halted_bus(crossroads, tmp_path, by_movem
     assert (plain.rewards - charged.rewards).sum(axis=0) == pytest.approx([5, 5, 5])
 
 
+def test_a_waiting_person_costs_extra_under_walker_priority():
+    scenario = load_scenario("random:7")
+    episode = Episode(scenario, EnvConfig(duration=300, interval=5), 0)
+    model = MovementGNN(ModelConfig(by_movement=True))
+    plain, charged = (
+        collect(Job(episode, model, TrainConfig(horizon=60, crowding=0, walker_priority=cost)))
+        for cost in (0, 2)
+    )
+    halted = np.expm1(plain.movements[:, 1:, Count.HALTED])
+    walkers = halted * control_graph(scenario, episode.config).is_crossing[:, None]
+    assert 0 < walkers.sum() < halted.sum()
+    assert (plain.rewards - charged.rewards)[:, :-1] == pytest.approx(2 * walkers, abs=1e-3)
+
+
 def test_crowding_makes_a_long_queue_cost_more_per_vehicle(with_crossings):
     scenario = load_scenario(with_crossings)
     episode = Episode(scenario, EnvConfig(duration=200, interval=5, demand_scale=2), 0)
@@ -108,7 +122,7 @@ def test_crowding_makes_a_long_queue_cost_more_per_vehicle(with_crossings):
     assert crowded == pytest.approx(plain * np.sqrt(1 + plain / lanes / 2)) and lanes.max() > 1
 
 
-def test_spillback_charges_for_each_vehicle_queued_past_a_junction():
+def test_spillback_charges_for_a_long_queue_past_a_junction():
     counts = len(Count) - FURTHER
     model = MovementGNN(ModelConfig(movement_features=44 + counts, counts=counts, by_movement=True))
     episode = Episode(
@@ -119,7 +133,8 @@ def test_spillback_charges_for_each_vehicle_queued_past_a_junction():
         for cost in (0, 2)
     )
     spilled = np.expm1(free.movements[:, 1:, 44 + Count.SPILLED - FURTHER])
-    assert spilled.any()
+    assert (spilled > 10).any() and ((spilled > 0) & (spilled < 10)).any()
+    spilled = np.maximum(spilled - 10, 0)
     assert (free.rewards - charged.rewards)[:, :-1] == pytest.approx(2 * spilled, abs=1e-3)
 
 

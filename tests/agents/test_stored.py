@@ -1,4 +1,4 @@
-"""What versions 0.1.0 to 0.7.0 wrote, in tests/stored, opens whole."""
+"""What versions 0.1.0 to 0.8.0 wrote, in tests/stored, opens whole."""
 
 import json
 import shutil
@@ -13,7 +13,7 @@ STORED = ROOT / "tests" / "stored"
 COMMAND = "train", "grid:2x3", "--width", 4, "--blocks", 1, "--batch", 640, "--imitation", 1
 
 
-@pytest.mark.parametrize(("version", "interval"), [(1, 5), *((n, 2) for n in range(2, 7))])
+@pytest.mark.parametrize(("version", "interval"), [(1, 5), *((n, 2) for n in range(2, 8))])
 def test_a_policy_controls_as_it_did(version, interval):
     (then,) = json.loads((STORED / f"results-{version}.json").read_text())
     policy = load_policy(STORED / f"run-{version}")
@@ -22,7 +22,7 @@ def test_a_policy_controls_as_it_did(version, interval):
 
 
 @pytest.mark.parametrize(
-    ("version", "interval", "samples"), [(1, 5, 640), *((n, 2, 600) for n in range(2, 7))]
+    ("version", "interval", "samples"), [(1, 5, 640), *((n, 2, 600) for n in range(2, 8))]
 )
 def test_a_run_carries_on_by_its_own_command(tmp_path, version, interval, samples):
     out = shutil.copytree(STORED / f"run-{version}", tmp_path / "run")

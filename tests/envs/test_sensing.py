@@ -87,6 +87,25 @@ def test_a_queue_is_spilled_from_the_junction_before_its_light(tmp_path, sensing
     assert counted == behind if sensing == "routes" else 0 < counted <= behind
 
 
+@pytest.mark.parametrize("sensing", ["routes", "lanes"])
+def test_buses_are_counted_at_the_far_end_of_a_queue(tmp_path, sensing):
+    shape = "--grid", "--grid.number", 1, "--grid.attach-length", 300
+    net = netgenerate(tmp_path / "n.net.xml", *shape, "--tls.set", "A0")
+    flow = '<flow id="f" type="bus" end="30" number="30" from="left0A0" to="A0right0"/>'
+    routes, seen = write_routes(tmp_path / "r.xml", '<vType id="bus" vClass="bus"/>', flow), []
+
+    def check(traffic):
+        far = (traffic.distance > 200).sum()
+        pending = len(traffic.sumo.simulation.getPendingVehicles())
+        seen.append((traffic.counts[:, Count.BUSES_BEYOND].sum(), far, pending))
+        return default_reward(traffic)
+
+    run(net, Always(), routes=routes, phases="native", duration=116, reward=check, sensing=sensing)
+    counted, far, pending = seen[-1]
+    assert far and pending and counted == pytest.approx(far + pending)
+    assert seen[5][1] and seen[5][0] < sum(seen[5][1:])  # those that drive are in no queue
+
+
 def counts_at_red(net, routes, **settings):
     """After 30 s in the first native phase, by the edges of the movement."""
     env = hetero_tsc.parallel_env(net, routes, phases="native", interval=30, **settings)
