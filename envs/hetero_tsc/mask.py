@@ -37,9 +37,9 @@ class Mask:
         self._mask: Flags = free.take(self._junction_of_phase)
         self._mask[self._graph.phase_starts + phase] = True
         self._restricted: list[int] = []  # junctions that are free to change, but not to any phase
-        self._overdue: set[int] = set()  # movements
+        self._overdue: list[int] = []  # movements
         if len(streams := (waited >= self._graph.max_red).nonzero()[0]):
-            self._overdue.update(self._streams.movement[streams].tolist())
+            self._overdue = self._streams.movement[streams].tolist()
             self._serve_longest_waiters(set(self._junction_of_stream[streams].tolist()))
         if self._tracks:
             self._bar(self._tracks.barred(traffic))
@@ -107,7 +107,11 @@ class Mask:
                 self._restricted.append(index)
 
     def _close(self, movements: list[int]) -> None:
-        """Keep only their own signals red, in whichever phase is chosen."""
-        for movement in (self._graph.movements[m] for m in movements if m not in self._overdue):
-            signals = self.closed.setdefault(movement.junction, set())
-            signals.update(link.signal for link in movement.links)
+        """Keep only their own signals red in any phase, but none that an overdue movement needs."""
+        for index, signal in self._signals(movements) - self._signals(self._overdue):
+            self.closed.setdefault(index, set()).add(signal)
+
+    def _signals(self, rows: list[int]) -> set[tuple[int, int]]:
+        """Of those movements, each with its junction. Movements can share one."""
+        movements = map(self._graph.movements.__getitem__, rows)
+        return {(m.junction, link.signal) for m in movements for link in m.links}

@@ -15,7 +15,7 @@ from hetero_tsc.streams import Streams
 THROUGH = dict.fromkeys(("SA BN", "NB AS", "aA Ae", "bB Bw"), 0.04)
 
 
-def dual_carriageway(folder, flows, arm=250):
+def dual_carriageway(folder, flows, *options, arm=250):
     places = {"A": (0, 0), "B": (0, 22), "S": (0, -arm), "N": (0, 22 + arm)}
     places |= {"a": (-arm, 0), "e": (arm, 0), "b": (arm, 22), "w": (-arm, 22)}
     rows = [
@@ -26,7 +26,7 @@ def dual_carriageway(folder, flows, arm=250):
         rows.append(("edge", {"id": name, "from": name[0], "to": name[1], "numLanes": 1}))
     flow = '<flow id="{0}{1}" end="1200" probability="{2}" from="{0}" to="{1}"/>'
     routes = write_routes(folder / "r.xml", *(flow.format(*k.split(), p) for k, p in flows.items()))
-    return hetero_tsc.load_scenario(build_net(folder, rows, "--no-turnarounds"), routes)
+    return hetero_tsc.load_scenario(build_net(folder, rows, "--no-turnarounds", *options), routes)
 
 
 def locks(scenario, agent, **settings):
@@ -93,3 +93,17 @@ def test_barring_a_way_in_never_takes_the_last_phase_of_the_way_out(tmp_path):
     mask._mask, mask._restricted = np.ones(graph.phase_counts.sum(), bool), []
     assert mask._bar([way_in], [way_out]) == [way_in] and mask._mask.all()
     assert mask._bar([way_in]) == [] and not mask._mask.all()
+
+
+def test_a_signal_shared_with_an_overdue_movement_is_never_closed(tmp_path):
+    net = dual_carriageway(tmp_path, THROUGH, "--tls.group-signals")
+    graph = hetero_tsc.control_graph(net, hetero_tsc.EnvConfig())
+    row = {(m.links[0].from_edge, m.links[0].to_edge): n for n, m in enumerate(graph.movements)}
+    way_in, beside, other = (
+        graph.movements[row[k]] for k in [("SA", "AB"), ("SA", "Ae"), ("aA", "AB")]
+    )
+    assert way_in.links[0].signal == beside.links[0].signal != other.links[0].signal
+    mask = Mask(graph, net.net, Streams(graph))
+    mask.closed, mask._overdue = {}, [row["SA", "Ae"]]
+    mask._close([row["SA", "AB"], row["aA", "AB"]])
+    assert mask.closed == {other.junction: {other.links[0].signal}}
