@@ -10,6 +10,7 @@ import gymnasium as gym
 import pytest
 
 from helpers import ROOT, write_config, write_routes
+from hetero_agents.checkpoint import FORMAT_VERSION
 from hetero_bench.cli import cli
 from hetero_bench.sweep.reader import read_plan
 
@@ -47,6 +48,11 @@ def test_commands_and_sweep_files_parse(tmp_path):
     for block in (block for page in PAGES for block in blocks(page, "toml")):
         (tmp_path / "s.toml").write_text(block)
         assert read_plan(tmp_path / "s.toml", tmp_path).studies
+
+
+def test_the_manual_names_the_checkpoints_version():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    assert f"| checkpoints and training runs | {FORMAT_VERSION} |" in page
 
 
 def test_the_animation_is_made_by_the_product(tmp_path):

@@ -19,8 +19,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear
 
+from hetero_agents.products import Linear, linear
 from hetero_agents.topology import Relation, Topology
 from hetero_tsc import InputError, check_ranges, setting
 
@@ -71,11 +71,11 @@ class Block(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config, width = config, config.width
-        self.messages = nn.ModuleList(nn.Linear(width, width) for _ in range(5))  # W_1 to W_5
+        self.messages = nn.ModuleList(Linear(width, width) for _ in range(5))  # W_1 to W_5
         narrow = -(-width // 4) * config.foe_mean  # a movement has many foes
-        self.to_foes = nn.Linear(width, narrow) if narrow else None
-        self.update_movements = nn.Linear((3 + config.junction_mean) * width + narrow, width)
-        self.update_lanes = nn.Linear(3 * width, width)
+        self.to_foes = Linear(width, narrow) if narrow else None
+        self.update_movements = Linear((3 + config.junction_mean) * width + narrow, width)
+        self.update_lanes = Linear(3 * width, width)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2 * config.residual))
 
     def movements(self, graph: Topology, h_l: Tensor, h_m: Tensor) -> Tensor:
@@ -125,12 +125,12 @@ class MovementGNN(nn.Module):
         if config.standardise:
             self.scale_lanes = Standardiser(config.lane_features)
             self.scale_movements = Standardiser(config.movement_features)
-        self.encode_lanes = nn.Linear(config.lane_features, width)
-        self.encode_movements = nn.Linear(config.movement_features + 2 * width, width)
+        self.encode_lanes = Linear(config.lane_features, width)
+        self.encode_movements = Linear(config.movement_features + 2 * width, width)
         self.blocks = nn.ModuleList(Block(config) for _ in range(config.blocks))
-        self.actor = nn.Sequential(nn.Linear(width, width), nn.ReLU(inplace=True))
-        self.critic = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.ReLU(True))
-        self.score, self.value = nn.Linear(width, config.scores), nn.Linear(width, 1)
+        self.actor = nn.Sequential(Linear(width, width), nn.ReLU(inplace=True))
+        self.critic = nn.Sequential(nn.LayerNorm(width), Linear(width, width), nn.ReLU(True))
+        self.score, self.value = Linear(width, config.scores), Linear(width, 1)
 
     def forward(self, graph: Topology, x_l: Tensor, x_m: Tensor) -> tuple[Tensor, Tensor]:
         h_m = self._encode(graph, x_l, x_m)
@@ -163,7 +163,7 @@ class MovementGNN(nn.Module):
         return h_m
 
 
-def _head(layer: nn.Linear, hidden: Tensor) -> Tensor:
+def _head(layer: Linear, hidden: Tensor) -> Tensor:
     with torch.autocast(hidden.device.type, enabled=False):  # sums of scores need the precision
         return linear(hidden.float(), layer.weight, layer.bias)
 

@@ -77,6 +77,18 @@ def test_the_model_matches_the_dense_formulas(graph, config):
     torch.testing.assert_close(sparse(model, graph, *inputs), dense(model, graph, *inputs))
 
 
+def test_a_large_graph_scores_the_same_without_gradients(graph):
+    torch.manual_seed(0)
+    model = MovementGNN(OURS)
+    wirings = [Wiring.of(graph, model.reach)] * 50
+    x_l = torch.randn(50 * len(wirings[0].kept), 2, OURS.lane_features)
+    x_m = torch.randn(50 * len(graph.movements), 2, OURS.movement_features)
+    with torch.inference_mode(), torch.profiler.profile(acc_events=True) as profile:
+        quick = model(Topology(wirings), x_l, x_m)
+    assert "aten::conv2d" in {event.name for event in profile.events()}
+    torch.testing.assert_close(quick, model(Topology(wirings), x_l, x_m))
+
+
 def test_the_papers_model_has_the_papers_size():
     assert sum(parameter.numel() for parameter in MovementGNN(PAPER).parameters()) == 110_018
 
