@@ -1,9 +1,11 @@
 """SUMO's library and programs, from the installed packages and never from ``SUMO_HOME``."""
 
+import io
 import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import redirect_stdout
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -28,7 +30,8 @@ def libsumo() -> Any:
     """The libsumo module. It takes a while to load, so nothing imports it at the top."""
     os.environ["SUMO_HOME"] = str(_home())  # libsumo reads its data from there
     try:
-        import libsumo as module
+        with redirect_stdout(io.StringIO()):  # its advice on pyarrow would land in our output
+            import libsumo as module
     except ImportError as error:
         raise SimulationError(f"SUMO cannot load ({error}); {_SYSTEM_PACKAGES}") from None
     return module

@@ -62,6 +62,16 @@ def test_workers_start_from_an_unguarded_script_and_end_with_it(tmp_path):
     pytest.fail("the worker outlived its parent")
 
 
+def test_an_installed_pyarrow_adds_nothing_to_the_output(tmp_path):
+    (installed := tmp_path / "pyarrow-1.0.0.dist-info").mkdir()
+    (installed / "METADATA").write_text("Name: pyarrow\nVersion: 1.0.0\n")
+    alone, ours = (
+        subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path)
+        for program in ("import libsumo", "import hetero_tsc.tools as t; t.libsumo()")
+    )
+    assert b"pyarrow" in alone and not ours
+
+
 def test_a_users_own_simulation_is_left_alone(grid, crossroads):
     sumo = hetero_tsc.tools.libsumo()
     sumo.start(["sumo", "-n", str(crossroads)])
