@@ -12,6 +12,7 @@ import torch
 
 from hetero_agents.checkpoint import Checkpoint
 from hetero_agents.config import TrainConfig
+from hetero_agents.devices import find_device, repeatable
 from hetero_agents.episodes import Episode, plan_episodes
 from hetero_agents.model import Model, UsersModel
 from hetero_agents.optimiser import Optimiser
@@ -23,7 +24,6 @@ from hetero_agents.validation import is_better, plan_validation, validate
 from hetero_tsc import (
     EnvConfig,
     Executor,
-    InputError,
     Pool,
     Scenario,
     SimulationError,
@@ -58,7 +58,7 @@ def train(
     Returns the number of samples that the run has seen in all.
     """
     started, config, env = time.monotonic(), config or TrainConfig(), env or EnvConfig()
-    device = _device(device)
+    device = find_device(device)
     check_usable(Path(out))
     with Pool(workers or cores()) as local, executor(ray, local) as pool:
         loaded = dict(load_scenarios(local, nets, routes, env.coverage))
@@ -70,7 +70,8 @@ def train(
             record_settings(state, nets, routes, env, config, out)
             started -= state.training["seconds"]
             optimiser = Optimiser(state.model.to(device), config.muon, state.extras)
-            _Training(pool, scenarios, env, config, state, optimiser, run, started).go(report)
+            with repeatable(device):
+                _Training(pool, scenarios, env, config, state, optimiser, run, started).go(report)
             return int(state.training["samples"])
 
 
@@ -184,14 +185,3 @@ def _fit_inputs(model: Model, rollouts: list[Rollout]) -> None:
     for scale, name in (gnn.scale_lanes, "lane_groups"), (gnn.scale_movements, "movements"):
         seen = np.concatenate([getattr(rollout, name) for rollout in rollouts])
         scale.fit(torch.from_numpy(seen).flatten(0, 1))
-
-
-def _device(name: str) -> str:
-    if name == "auto":
-        best = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
-        return str(best or "cpu")
-    try:
-        torch.zeros(1, device=name).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"cannot use device '{name}': {str(error).splitlines()[0]}") from None
-    return name

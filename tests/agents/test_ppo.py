@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from torch.nn.utils import parameters_to_vector as flat
 
 from helpers import write_routes
 from hetero_agents import TrainConfig, ppo
@@ -177,6 +178,20 @@ def test_a_minibatch_in_several_passes_gives_the_same_step(experience, monkeypat
         update(pupil, optimiser, rollouts, config, False, np.random.default_rng(0))
     torch.testing.assert_close(pupils[0].state_dict(), pupils[1].state_dict())
     assert not torch.equal(pupils[0].score.weight, model.score.weight)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="it needs a GPU")
+@pytest.mark.parametrize(("halved", "error"), [(False, 1e-3), (True, 0.1)])
+def test_a_gpu_takes_the_step_that_the_cpu_takes(experience, monkeypatch, halved, error):
+    model, _, rollouts = experience
+    monkeypatch.setattr(ppo, "_has_fast_bfloat16", lambda device: halved and device.type == "cuda")
+    config, steps = TrainConfig(epochs=1, max_kl=1e9), []
+    for device in "cpu", "cuda":
+        pupil = deepcopy(model).to(device)
+        optimiser = torch.optim.SGD(pupil.parameters(), 1)
+        update(pupil, optimiser, rollouts, config, False, np.random.default_rng(0))
+        steps.append(flat(pupil.parameters()).cpu() - flat(model.parameters()))
+    assert (steps[1] - steps[0]).norm() < error * steps[0].norm()
 
 
 def test_an_update_stops_once_the_policy_has_moved_too_far(experience):

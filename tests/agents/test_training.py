@@ -47,6 +47,7 @@ def test_a_run_that_is_carried_on_ends_like_one_that_never_stopped(tmp_path):
         load_checkpoint(tmp_path / name).model.state_dict() for name in ("whole", "parts")
     )
     torch.testing.assert_close(whole, parts, rtol=0, atol=0)
+    assert not torch.are_deterministic_algorithms_enabled()
     with pytest.raises(InputError, match=r"other settings \(seed was 0"):
         train(["grid:2x3"], tmp_path / "parts", replace(TINY, seed=1), workers=1)
     with pytest.raises(InputError, match="holds other work"):
