@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from hetero_agents.muon import Muon
+
 _MUON_RATE = 2.5  # times Adam's: its steps move the policy less for their size
 _MUON_DECAY = 0.05  # its steps never shrink, so the weights would grow without end
 _HEAD = 2  # rows; a matrix that gives only the scores or a value has no directions to even out
@@ -21,11 +23,7 @@ class Optimiser:
         self._rates: dict[torch.optim.Optimizer, float] = {adam: 1.0}
         self._owners: dict[str, torch.optim.Optimizer] = dict.fromkeys(named, adam)
         if matrices:
-            other = torch.optim.Muon(
-                [p for n, p in named.items() if n in matrices],
-                weight_decay=_MUON_DECAY,
-                adjust_lr_fn="match_rms_adamw",
-            )
+            other = Muon([p for n, p in named.items() if n in matrices], _MUON_DECAY)
             self._rates[other] = _MUON_RATE
             self._owners |= dict.fromkeys(matrices, other)
         for key, tensor in moments.items():

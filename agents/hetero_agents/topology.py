@@ -59,13 +59,17 @@ def _foes(junction: Junction) -> Indices:
     return np.array(np.add(foes.nonzero(), junction.movements.start), np.intp)
 
 
+def _share(index: Tensor, size: int) -> Tensor:
+    """[size, 1, 1]: each edge's part in the mean of its node."""
+    return 1 / torch.bincount(index, minlength=size).view(-1, 1, 1).clamp(min=1)
+
+
 class Relation:
     """Edges into ``size`` nodes. ``mean`` divides by the number of neighbours, not by weight."""
 
     def __init__(self, index: Tensor, size: int, weights: Tensor | None = None) -> None:
         self.index, self.size = index, size
-        degree = torch.bincount(index, minlength=size).view(-1, 1, 1)
-        self._share = 1 / degree.clamp(min=1)
+        self._share = _share(index, size)
         self._weights = None if weights is None else weights.view(-1, 1, 1)
         self.total = self.mean(torch.ones(len(index), 1, 1, device=index.device))  # [size, 1, 1]
 
@@ -100,10 +104,13 @@ class Topology:
         self.connector = Relation(downstream, int(groups[-1]), weights)
         opposed, self._foes = joined("foes", movements)
         self._first_foes = torch.searchsorted(opposed, torch.arange(movements[-1], device=device))
+        self._foe_share = _share(opposed, int(movements[-1]))
 
     def foe_mean(self, values: Tensor) -> Tensor:
         """[M, B, F] to the same. Fused, since a row for each pair of foes would be many."""
-        return embedding_bag(self._foes, values.flatten(1), self._first_foes).view_as(values)
+        # torch's fast kernel only sums.
+        sums = embedding_bag(self._foes, values.flatten(1), self._first_foes, mode="sum")
+        return sums.view_as(values) * self._foe_share.to(values.dtype)
 
 
 class Buckets:
