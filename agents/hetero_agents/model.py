@@ -10,18 +10,17 @@ Tensors are [nodes, B, features], for B snapshots of one graph. With ‖ for con
     s_m = MLP(h_m)        V_j = MLP(LayerNorm(mean_{m∈j} h_m))
 
 That is the paper's. ``ModelConfig`` lists what ours adds to it.
-
-Affine maps commute with means and look-ups, so each is applied where there are fewest rows.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 
-from hetero_agents.products import Linear, linear
-from hetero_agents.topology import Relation, Topology
+from hetero_agents.blocks import Block, LaneUpdate, MovementUpdate
+from hetero_agents.layers import Affine, Norm
+from hetero_agents.topology import Topology
 from hetero_tsc import InputError, check_ranges, setting
 
 
@@ -67,54 +66,6 @@ class Standardiser(nn.Module):
         return (values - self.mean) / self.deviation
 
 
-class Block(nn.Module):
-    def __init__(self, config: ModelConfig) -> None:
-        super().__init__()
-        self.config, width = config, config.width
-        self.messages = nn.ModuleList(Linear(width, width) for _ in range(5))  # W_1 to W_5
-        narrow = -(-width // 4) * config.foe_mean  # a movement has many foes
-        self.to_foes = Linear(width, narrow) if narrow else None
-        self.update_movements = Linear((3 + config.junction_mean) * width + narrow, width)
-        self.update_lanes = Linear(3 * width, width)
-        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2 * config.residual))
-
-    def movements(self, graph: Topology, h_l: Tensor, h_m: Tensor) -> Tensor:
-        update, (w_1, w_2, *_) = self.update_movements, self.messages
-        own, inward, outward, *around = torch.split(update.weight, self.config.width, 1)
-        total = linear(h_m, own, update.bias)
-        total += graph.source.gather(_then(w_1, inward, h_l))
-        total += graph.target.gather(_then(w_2, outward, h_l))
-        if self.to_foes:
-            total += linear(graph.foe_mean(self.to_foes(h_m).relu_()), around.pop())
-        if around:
-            total += graph.junction.gather(linear(graph.junction.mean(h_m), around[0]))
-        return self._next(h_m, total, 0)
-
-    def lanes(self, graph: Topology, h_l: Tensor, h_m: Tensor) -> Tensor:
-        *_, w_3, w_4, w_5 = self.messages
-        inward = _mean(w_3, graph.source, h_m)
-        if len(graph.upstream):
-            inward = inward + _mean(w_5, graph.connector, h_l.index_select(0, graph.upstream))
-        joined = torch.cat([h_l, inward, _mean(w_4, graph.target, h_m)], dim=-1)
-        return self._next(h_l, self.update_lanes(joined), 1)
-
-    def _next(self, state: Tensor, total: Tensor, norm: int) -> Tensor:
-        update = total.relu_()
-        return self.norms[norm](state + update) if self.config.residual else update
-
-
-def _then(message: Any, outer: Tensor, values: Tensor) -> Tensor:
-    """``outer`` after an affine map; for many nodes, folded into one product over them."""
-    if values.numel() < outer.numel():
-        return linear(linear(values, message.weight, message.bias), outer)
-    return linear(values, outer @ message.weight, outer @ message.bias)
-
-
-def _mean(message: Any, relation: Relation, values: Tensor) -> Tensor:
-    mapped = linear(relation.mean(values), message.weight)
-    return mapped.addcmul_(relation.total.to(mapped.dtype), message.bias.to(mapped.dtype))
-
-
 class MovementGNN(nn.Module):
     """``forward`` gives the scores [M, B, 1 or 2] and the values, [J or M, B]."""
 
@@ -125,47 +76,69 @@ class MovementGNN(nn.Module):
         if config.standardise:
             self.scale_lanes = Standardiser(config.lane_features)
             self.scale_movements = Standardiser(config.movement_features)
-        self.encode_lanes = Linear(config.lane_features, width)
-        self.encode_movements = Linear(config.movement_features + 2 * width, width)
-        self.blocks = nn.ModuleList(Block(config) for _ in range(config.blocks))
-        self.actor = nn.Sequential(Linear(width, width), nn.ReLU(inplace=True))
-        self.critic = nn.Sequential(nn.LayerNorm(width), Linear(width, width), nn.ReLU(True))
-        self.score, self.value = Linear(width, config.scores), Linear(width, 1)
+        self.encode_lanes = nn.Linear(config.lane_features, width)
+        self.encode_movements = nn.Linear(config.movement_features + 2 * width, width)
+        parts = config.junction_mean, config.foe_mean, config.residual
+        self.blocks = nn.ModuleList(Block(width, *parts) for _ in range(config.blocks))
+        self.actor = nn.Sequential(nn.Linear(width, width), nn.ReLU())
+        self.critic = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.ReLU())
+        self.score, self.value = nn.Linear(width, config.scores), nn.Linear(width, 1)
 
     def forward(self, graph: Topology, x_l: Tensor, x_m: Tensor) -> tuple[Tensor, Tensor]:
+        return self.folded()(graph, x_l, x_m)
+
+    def folded(self) -> "Folded":
+        return Folded(self)
+
+
+class Folded:
+    """The GNN as a function, for as long as its weights do not change. Agents make it only once."""
+
+    def __init__(self, model: MovementGNN) -> None:
+        self._model, self._config = model, model.config
+        sizes = [model.config.movement_features, model.config.width, model.config.width]
+        own, inward, outward = model.encode_movements.weight.split_with_sizes(sizes, 1)
+        self._lanes, self._own = Affine.of(model.encode_lanes), Affine(own)
+        self._inward, self._outward = Affine(inward, model.encode_movements.bias), Affine(outward)
+        blocks = [block for block in model.blocks if isinstance(block, Block)]
+        self._rounds = [(MovementUpdate(block), LaneUpdate(block)) for block in blocks[:-1]]
+        self._last = MovementUpdate(blocks[-1])
+        self._actor, self._score = Affine.of(model.actor[0]), Affine.of(model.score)
+        self._norm, self._critic = Norm.of(model.critic[0]), Affine.of(model.critic[1])
+        self._value = Affine.of(model.value)
+
+    def __call__(self, graph: Topology, x_l: Tensor, x_m: Tensor) -> tuple[Tensor, Tensor]:
         h_m = self._encode(graph, x_l, x_m)
-        valued = h_m if self.config.by_movement else graph.junction.mean(h_m)
-        return self._score(h_m, x_m), _head(self.value, self.critic(valued)).squeeze(-1)
+        valued = h_m if self._config.by_movement else graph.junction.mean(h_m)
+        values = _head(self._value, self._critic(self._norm(valued)).relu_()).squeeze(-1)
+        return self._scores(h_m, x_m), values
 
     def scores(self, graph: Topology, x_l: Tensor, x_m: Tensor) -> Tensor:
         """A decision needs no critic."""
-        return self._score(self._encode(graph, x_l, x_m), x_m)
+        return self._scores(self._encode(graph, x_l, x_m), x_m)
 
-    def _score(self, h_m: Tensor, x_m: Tensor) -> Tensor:
-        scores = _head(self.score, self.actor(h_m))
-        return scores * x_m[..., -1:] if self.config.gated else scores
+    def _scores(self, h_m: Tensor, x_m: Tensor) -> Tensor:
+        scores = _head(self._score, self._actor(h_m).relu_())
+        return scores * x_m[..., -1:] if self._config.gated else scores
 
     def _encode(self, graph: Topology, x_l: Tensor, x_m: Tensor) -> Tensor:
-        if self.config.standardise:
-            x_l, x_m = self.scale_lanes(x_l), self.scale_movements(x_m)
-        sizes = [self.config.movement_features, self.config.width, self.config.width]
-        own, inward, outward = self.encode_movements.weight.split_with_sizes(sizes, 1)
-        h_l = self.encode_lanes(x_l).relu_()
-        h_m = linear(x_m, own, self.encode_movements.bias)
-        h_m += graph.source.gather(linear(h_l, inward))
-        h_m += graph.target.gather(linear(h_l, outward))
+        if self._config.standardise:
+            x_l, x_m = self._model.scale_lanes(x_l), self._model.scale_movements(x_m)
+        h_l, h_m = self._lanes(x_l).relu_(), self._own(x_m)
+        h_m += graph.source.gather(self._inward(h_l))
+        h_m += graph.target.gather(self._outward(h_l))
         h_m = h_m.relu_()
-        for number, block in enumerate(self.blocks, 1):
-            assert isinstance(block, Block)
-            h_m = block.movements(graph, h_l, h_m)
-            if number < len(self.blocks):
-                h_l = block.lanes(graph, h_l, h_m)
-        return h_m
+        for movements, lanes in self._rounds:
+            h_m = movements(graph, h_l, h_m)
+            h_l = lanes(graph, h_l, h_m)
+        return self._last(graph, h_l, h_m)
 
 
-def _head(layer: Linear, hidden: Tensor) -> Tensor:
+def _head(layer: Affine, hidden: Tensor) -> Tensor:
+    if hidden.dtype == torch.float32:  # so not under autocast
+        return layer(hidden)
     with torch.autocast(hidden.device.type, enabled=False):  # sums of scores need the precision
-        return linear(hidden.float(), layer.weight, layer.bias)
+        return layer(hidden.float())
 
 
 class UsersModel(nn.Module):
@@ -181,6 +154,9 @@ class UsersModel(nn.Module):
 
     def forward(self, graph: Topology, x_l: Tensor, x_m: Tensor) -> tuple[Tensor, Tensor]:
         return self.scores(graph, x_l, x_m), self.critic(graph, x_l, x_m)[1]
+
+    def folded(self) -> Self:
+        return self
 
     def scores(self, graph: Topology, x_l: Tensor, x_m: Tensor) -> Tensor:
         with torch.autocast(x_m.device.type, enabled=False):

@@ -46,7 +46,7 @@ def _evened(matrices: Tensor) -> Tensor:
     if matrices.shape[1] > matrices.shape[2]:
         return _evened(matrices.mT).mT
     a, b, c = _QUINTIC
-    x = matrices / torch.linalg.matrix_norm(matrices, keepdim=True).clamp(min=1e-7)
+    x: Tensor = matrices / torch.linalg.matrix_norm(matrices, keepdim=True).clamp(min=1e-7)
     for _ in range(_ROUNDS):
         square = x @ x.mT
         x = x.baddbmm(square.baddbmm(square, square, beta=b, alpha=c), x, beta=a)

@@ -47,6 +47,8 @@ class Policy(JointAgent):
         self._topology = Topology([self.wiring])
         self._idle = np.float32(_IDLE_GATE / graph.movement_counts[graph.junction_of])
         self._heap = Heap()
+        with torch.no_grad():
+            self._folded = self.model.folded()
 
     def inputs(self, observation: Observation) -> tuple[Floats, Floats]:
         """What the model reads: [the LaneGroups that it can reach, F_L] and [M, F_M]."""
@@ -69,12 +71,12 @@ class Policy(JointAgent):
     def infer(self, x_l: Floats, x_m: Floats) -> tuple[Floats, Floats]:
         """The movements' scores [M, 1 or 2] and the critic's values, [J or M]."""
         with torch.inference_mode():
-            scores, values = self.model(self._topology, *self._snapshot(x_l, x_m))
+            scores, values = self._folded(self._topology, *self._snapshot(x_l, x_m))
         return scores.numpy()[:, 0], values.numpy()[:, 0]
 
     def choose(self, observation: Observation) -> Actions:
         with torch.inference_mode():
-            scores = self.model.scores(self._topology, *self._snapshot(*self.inputs(observation)))
+            scores = self._folded.scores(self._topology, *self._snapshot(*self.inputs(observation)))
         self.scores = scores.numpy()[:, 0]  # of the last decision
         logits = self.incidence.logits(self.scores)
         if self.sample:

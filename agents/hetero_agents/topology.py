@@ -71,7 +71,6 @@ class Relation:
         self.index, self.size = index, size
         self._share = _share(index, size)
         self._weights = None if weights is None else weights.view(-1, 1, 1)
-        self.total = self.mean(torch.ones(len(index), 1, 1, device=index.device))  # [size, 1, 1]
 
     def mean(self, values: Tensor) -> Tensor:
         """[edges, B, F] to [size, B, F]."""
@@ -98,6 +97,8 @@ class Topology:
 
         self.source = Relation(joined("source", groups), int(groups[-1]))
         self.target = Relation(joined("target", groups), int(groups[-1]))
+        ones = torch.ones(int(movements[-1]), 1, 1, device=device)
+        self.has_movements = torch.cat([self.source.mean(ones), self.target.mean(ones)], -1)
         self.junction = Relation(joined("junction", junctions), int(junctions[-1]))
         self.upstream, downstream = joined("connectors", groups)
         weights = joined("weights", 0 * groups).float()

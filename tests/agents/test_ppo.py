@@ -180,18 +180,29 @@ def test_a_minibatch_in_several_passes_gives_the_same_step(experience, monkeypat
     assert not torch.equal(pupils[0].score.weight, model.score.weight)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="it needs a GPU")
-@pytest.mark.parametrize(("halved", "error"), [(False, 1e-3), (True, 0.1)])
-def test_a_gpu_takes_the_step_that_the_cpu_takes(experience, monkeypatch, halved, error):
+GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="it needs a GPU")
+
+
+@pytest.mark.parametrize(
+    ("device", "halved", "error"),
+    [
+        ("cpu", True, 0.1),
+        pytest.param("cuda", False, 1e-3, marks=GPU),
+        pytest.param("cuda", True, 0.1, marks=GPU),
+    ],
+)
+def test_bfloat16_and_a_gpu_take_the_same_step(experience, monkeypatch, device, halved, error):
     model, _, rollouts = experience
-    monkeypatch.setattr(ppo, "_has_fast_bfloat16", lambda device: halved and device.type == "cuda")
-    config, steps = TrainConfig(epochs=1, max_kl=1e9), []
-    for device in "cpu", "cuda":
-        pupil = deepcopy(model).to(device)
+
+    def step(device, halved):
+        monkeypatch.setattr(ppo, "_has_fast_bfloat16", lambda device: halved)
+        pupil, config = deepcopy(model).to(device), TrainConfig(epochs=1, max_kl=1e9)
         optimiser = torch.optim.SGD(pupil.parameters(), 1)
         update(pupil, optimiser, rollouts, config, False, np.random.default_rng(0))
-        steps.append(flat(pupil.parameters()).cpu() - flat(model.parameters()))
-    assert (steps[1] - steps[0]).norm() < error * steps[0].norm()
+        return flat(pupil.parameters()).cpu() - flat(model.parameters())
+
+    plain = step("cpu", False)
+    assert (step(device, halved) - plain).norm() < error * plain.norm()
 
 
 def test_an_update_stops_once_the_policy_has_moved_too_far(experience):
