@@ -108,32 +108,37 @@ def import_map(
         raise InputError("give a map file, or --bbox to download one")
     left_hand = driving_side == "left" if driving_side else is_left_hand(streets)
     scenario = _build(streets, str(file or "the box"), left_hand, scratch, preset, join)
+    routes, begin, end = scratch.path / ROUTES_FILE, 0.0, duration or scenario.end
+    if counts:
+        begin, end, fit = fit_counts(
+            Path(counts), scenario.net, scenario.net_file, demand_scale, routes
+        )
+        end, how = begin + duration if duration else end, f"fitted to the counts, with {fit}"
+    else:
+        how = _write_generated(scenario, preset, rate, demand_scale, end, routes)
+    summary = _summary(streets, scenario, how)
+    export(scratch.path, out, begin, end, asdict(summary), ATTRIBUTION)
+    return summary
+
+
+def _write_generated(
+    scenario: Scenario, preset: str, rate: float | None, scale: float, end: float, out: Path
+) -> str:
+    """Returns what the summary says of the demand."""
     demand: RouteFlows | RandomTrips
     if rate and preset == "paper":
         demand = RouteFlows.on(scenario.net, scenario.net_file, rate / 3600)
     else:
-        demand = generate_demand(scenario.net, scenario.net_file, whole=bool(counts))
-
-    routes, begin, end = scratch.path / ROUTES_FILE, 0.0, duration or scenario.end
-    if counts:
-        begin, end, fit = fit_counts(
-            Path(counts), scenario.net, demand.routes, demand_scale, routes
-        )
-        end, how = begin + duration if duration else end, f"fitted to the counts, with {fit}"
-    elif rate:
-        scale = demand_scale * rate / 3600 / demand.rate
-        demand.write(routes, np.random.default_rng(0), begin, end, scale)
-        how = f"generated, {rate * demand_scale:,.0f} veh/h"
-    else:
-        scale, trial = calibrate(replace(scenario, demand=demand))
-        demand.write(routes, np.random.default_rng(0), begin, end, scale * demand_scale)
-        how = (
-            f"generated, {3600 * demand.rate * scale * demand_scale:,.0f} veh/h; at a scale of 1, "
-            f"actuated control completes {trial.completion:.0%} of trips in a trial of 20 min"
-        )
-    summary = _summary(streets, scenario, how)
-    export(scratch.path, out, begin, end, asdict(summary), ATTRIBUTION)
-    return summary
+        demand = generate_demand(scenario.net, scenario.net_file)
+    if rate:
+        demand.write(out, np.random.default_rng(0), 0.0, end, scale * rate / 3600 / demand.rate)
+        return f"generated, {rate * scale:,.0f} veh/h"
+    level, trial = calibrate(replace(scenario, demand=demand))
+    demand.write(out, np.random.default_rng(0), 0.0, end, level * scale)
+    return (
+        f"generated, {3600 * demand.rate * level * scale:,.0f} veh/h; at a scale of 1, "
+        f"actuated control completes {trial.completion:.0%} of trips in a trial of 20 min"
+    )
 
 
 def _check_recipe(preset: str, join: object, rate: object, counts: object) -> None:

@@ -133,7 +133,7 @@ def generate_demand(
     routes = find_routes(net_file, pairs, noise=1.5)
     if not whole:
         routes = list(_shortened(net, routes, rng)) or routes
-        routes = _levelled(net, list(_direct(net, net_file, routes)) or routes, rng)
+        routes = _levelled(net, list(direct_routes(net, net_file, routes)) or routes, rng)
     return RandomTrips(tuple(map(" ".join, routes)), _LOAD / _peak_load(net, routes))
 
 
@@ -192,7 +192,7 @@ def _shortened(net: Net, routes: list[list[str]], rng: np.random.Generator) -> I
             yield route[first : max(end, at + 2)]
 
 
-def _direct(net: Net, net_file: Path, routes: list[list[str]]) -> Iterator[list[str]]:
+def direct_routes(net: Net, net_file: Path, routes: list[list[str]]) -> Iterator[list[str]]:
     """Those that nowhere double back.
 
     Trips between random roads do so far more often than real ones, through slip roads and gaps
