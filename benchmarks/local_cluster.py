@@ -30,7 +30,7 @@ def isolated(*command: object) -> list[str]:
 
 
 @contextmanager
-def two_nodes(hidden: Path) -> Iterator["subprocess.Popen[str]"]:
+def two_nodes(hidden: Path) -> Iterator[subprocess.Popen[str]]:
     """One CPU each, and to both, the folder ``hidden`` looks empty. Yields the second node."""
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         raise RuntimeError("start Ray only through `isolated`")
@@ -40,7 +40,7 @@ def two_nodes(hidden: Path) -> Iterator["subprocess.Popen[str]"]:
 
 
 @contextmanager
-def _node(name: str, hidden: Path, *options: str) -> Iterator["subprocess.Popen[str]"]:
+def _node(name: str, hidden: Path, *options: str) -> Iterator[subprocess.Popen[str]]:
     ray = str(Path(sys.executable).with_name("ray")), "start", "--block", "--disable-usage-stats"
     size = "--num-cpus=1", "--object-store-memory=300000000", "--node-ip-address=127.0.0.1"
     script = 'mount -t tmpfs none "$0" && exec "$@"'

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from hetero_agents.config import TrainConfig
 from hetero_agents.rollout import Rollout
 
-Series = NDArray[np.floating]  # [nodes, time]
+type Series = NDArray[np.floating]  # [nodes, time]
 _DISCOUNT_PERIOD_S = 5.0
 
 

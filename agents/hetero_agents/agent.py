@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hetero_tsc import ControlGraph, InputError, Observation
 
-Actions = NDArray[np.intp]  # [J]
+type Actions = NDArray[np.intp]  # [J]
 
 
 @runtime_checkable

@@ -71,7 +71,7 @@ class TrainConfig:
             object.__setattr__(self, "init", os.fspath(self.init))
 
     @classmethod
-    def of(cls, preset: str = "default", **settings: Any) -> "TrainConfig":
+    def of(cls, preset: str = "default", **settings: Any) -> TrainConfig:
         config: TrainConfig = configure(cls, _PRESETS, preset, settings)
         return config
 

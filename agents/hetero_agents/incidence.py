@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from hetero_agents.agent import Actions
 from hetero_tsc import ControlGraph, Count, Observation
 
-Logits = NDArray[np.float64]  # [sum of |P_j|]
-Matrix = NDArray[np.int8] | NDArray[np.float32]  # A_j, [P, 2M]
+type Logits = NDArray[np.float64]  # [sum of |P_j|]
+type Matrix = NDArray[np.int8] | NDArray[np.float32]  # A_j, [P, 2M]
 _TIE = 1e-6
 
 

@@ -23,7 +23,7 @@ class Affine(NamedTuple):
     bias: Tensor | None = None
 
     @classmethod
-    def of(cls, layer: Any) -> "Affine":
+    def of(cls, layer: Any) -> Affine:
         return cls(layer.weight, layer.bias)
 
     def __call__(self, values: Tensor) -> Tensor:
@@ -44,7 +44,7 @@ class Norm(NamedTuple):
     bias: Tensor
 
     @classmethod
-    def of(cls, layer: Any) -> "Norm":
+    def of(cls, layer: Any) -> Norm:
         return cls(layer.weight, layer.bias)
 
     def __call__(self, values: Tensor) -> Tensor:

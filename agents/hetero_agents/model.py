@@ -87,7 +87,7 @@ class MovementGNN(nn.Module):
     def forward(self, graph: Topology, x_l: Tensor, x_m: Tensor) -> tuple[Tensor, Tensor]:
         return self.folded()(graph, x_l, x_m)
 
-    def folded(self) -> "Folded":
+    def folded(self) -> Folded:
         return Folded(self)
 
 
@@ -168,7 +168,7 @@ class UsersModel(nn.Module):
         return scores
 
 
-Model = MovementGNN | UsersModel
+type Model = MovementGNN | UsersModel
 
 
 def build_model(config: ModelConfig, actor: nn.Module | None) -> Model:

@@ -14,7 +14,7 @@ from hetero_agents.model import Model
 from hetero_agents.topology import Topology, Wiring
 from hetero_tsc import ControlGraph, Count, InputError, Observation
 
-Floats = NDArray[np.float32]
+type Floats = NDArray[np.float32]
 FURTHER = Count.PHASE + 1  # the first of the counts that the default features leave out
 _NEAREST, _LOG_RANGE = Count.NEAREST - FURTHER, np.log1p(np.float32(200))
 _DEMAND = {  # who has a stake in a movement's green

@@ -10,7 +10,7 @@ from hetero_agents.agent import Actions, JointAgent
 from hetero_agents.incidence import Incidence, Logits
 from hetero_tsc import ControlGraph, Count, Observation
 
-Floats = NDArray[np.floating]
+type Floats = NDArray[np.floating]
 
 
 @dataclass(eq=False)

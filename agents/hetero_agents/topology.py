@@ -14,7 +14,7 @@ from hetero_agents.incidence import Matrix, matrices_of
 from hetero_agents.segments import segment_sum
 from hetero_tsc import ControlGraph, Junction
 
-Indices = NDArray[np.intp]
+type Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Wiring:
     incidences: tuple[Matrix, ...]  # per junction
 
     @classmethod
-    def of(cls, graph: ControlGraph, reach: int | None, weighted: bool = False) -> "Wiring":
+    def of(cls, graph: ControlGraph, reach: int | None, weighted: bool = False) -> Wiring:
         """``reach`` is over how many connectors a model looks upstream; None keeps everything."""
         ends = np.array([(c.source, c.target) for c in graph.connectors], np.intp).reshape(-1, 2).T
         is_kept = np.full(len(graph.lane_groups), reach is None)
@@ -104,7 +104,7 @@ class Topology:
         weights = joined("weights", 0 * groups).float()
         self.connector = Relation(downstream, int(groups[-1]), weights)
         opposed, self._foes = joined("foes", movements)
-        self._first_foes = torch.searchsorted(opposed, torch.arange(movements[-1], device=device))
+        self._first_foes = torch.searchsorted(opposed, torch.arange(len(ones), device=device))
         self._foe_share = _share(opposed, int(movements[-1]))
 
     def foe_mean(self, values: Tensor) -> Tensor:
@@ -122,7 +122,7 @@ class Buckets:
         for junction, incidence in enumerate(incidences):
             by_shape[incidence.shape].append(junction)
         order = [junction for bucket in by_shape.values() for junction in bucket]
-        phases, columns = np.array([incidence.shape for incidence in incidences]).T
+        phases, columns = np.array([incidence.shape for incidence in incidences], np.intp).T
 
         def in_order(sizes: Indices) -> Tensor:
             runs = np.split(np.arange(sizes.sum()), np.cumsum(sizes)[:-1])

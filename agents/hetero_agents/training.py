@@ -32,7 +32,7 @@ from hetero_tsc import (
     load_scenarios,
 )
 
-Report = Callable[[float, dict[str, float]], None]
+type Report = Callable[[float, dict[str, float]], None]
 _FINE_RATE = 0.3  # of the learning rate, for weights that are good already
 _BETWEEN_VALIDATIONS = 4.0  # training time, as a multiple of one validation's
 

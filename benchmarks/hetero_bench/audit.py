@@ -12,7 +12,7 @@ from lxml import etree
 
 from hetero_tsc import ControlGraph, Junction
 
-History = list[tuple[float, str]]  # each state, from the time (s) at which it was first shown
+type History = list[tuple[float, str]]  # each state, from the time (s) at which it was first shown
 _TOLERANCE_S = 1e-3
 
 

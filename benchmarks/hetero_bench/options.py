@@ -9,8 +9,8 @@ import click
 
 from hetero_tsc import EnvConfig
 
-Command = Callable[..., None]
-Decorator = Callable[[Command], Command]
+type Command = Callable[..., None]
+type Decorator = Callable[[Command], Command]
 PATH = click.Path(path_type=Path)
 COUNT = click.IntRange(min=1)
 

@@ -28,7 +28,7 @@ from hetero_tsc import (
 RESULTS_VERSION = 1
 SCORES_FILE = "scores.npz"  # in a trace: a policy's decisions
 _MONITORED = Records(monitor=True)
-Record = dict[str, Any]
+type Record = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from hetero_bench.statistics import Estimate, estimate, paired_change
 from hetero_tsc import REFERENCES, ControlGraph
 
 _JAM_S = 600.0
-Table = tuple[list[str], list[list[str]]]  # header, rows
+type Table = tuple[list[str], list[list[str]]]  # header, rows
 
 
 class Summary:

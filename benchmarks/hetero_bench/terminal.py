@@ -25,7 +25,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], text: int 
     Console(width=10_000, markup=False, emoji=False, highlight=False).print(table)
 
 
-def progress_bar() -> "Progress":
+def progress_bar() -> Progress:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 

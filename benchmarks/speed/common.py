@@ -8,7 +8,7 @@ from typing import Any
 
 from hetero_tsc.workers import Worker
 
-Row = tuple[str, str, str]  # measure, result, target
+type Row = tuple[str, str, str]  # measure, result, target
 
 
 def public(pattern: str) -> Path:

@@ -24,7 +24,7 @@ from hetero_tsc.tools import libsumo
 TARGETS = {"cologne8": 1.3, "grid4x4": 1.3, "ingolstadt21": 1.15}
 _INTERVAL_S = 5  # sumo-rl's
 _PEER_SETTINGS = {"phases": "native", "yellow": 3, "all_red": 0, "duration": 900}
-Changes = list[tuple[float, str, str]]  # time, light, state
+type Changes = list[tuple[float, str, str]]  # time, light, state
 
 
 @dataclass

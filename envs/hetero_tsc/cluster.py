@@ -12,7 +12,7 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 from hetero_phasegen import HeteroError, InputError
-from hetero_tsc.pool import Executor, Job, Result
+from hetero_tsc.pool import Executor
 from hetero_tsc.shipping import Shipper, run_packed, unpack
 from hetero_tsc.workers import WorkerLost
 
@@ -39,7 +39,7 @@ class RayPool:
         self._shipper = Shipper(self._ray.put)
         self._task = self._ray.remote(num_cpus=1)(run_packed)
 
-    def run(
+    def run[Job, Result](
         self, function: Callable[[Job], Result], jobs: Iterable[Job]
     ) -> Iterator[tuple[int, Future[Result]]]:
         packed = (self._shipper.pack(function, job) for job in jobs)

@@ -96,7 +96,7 @@ class EnvConfig:
             object.__setattr__(self, "lights", tuple(self.lights))
 
     @classmethod
-    def of(cls, preset: str = "default", **settings: Any) -> "EnvConfig":
+    def of(cls, preset: str = "default", **settings: Any) -> EnvConfig:
         config: EnvConfig = configure(cls, _PRESETS, preset, settings)
         return config
 

@@ -126,7 +126,7 @@ class Driver:
         return self._painter.paint(*self._call("scene"))
 
     @cached_property
-    def _painter(self) -> "Painter":
+    def _painter(self) -> Painter:
         from hetero_tsc.painter import Painter  # Pillow is slow to import
 
         return Painter(read_geometry(self.scenario.net_file), self.graph)

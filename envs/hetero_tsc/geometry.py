@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hetero_phasegen import CROSSING, Link
 from hetero_phasegen.files import top_elements
 
-Points = NDArray[np.float64]  # [n, 2]
+type Points = NDArray[np.float64]  # [n, 2]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from hetero_phasegen import CROSSING, Graph, build_graph
 from hetero_tsc.config import EnvConfig, unknown
 from hetero_tsc.scenarios.scenario import Scenario
 
-Indices = NDArray[np.intp]
+type Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)

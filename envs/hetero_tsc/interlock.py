@@ -37,7 +37,7 @@ class Interlocks:
             self._turns_in[side.turns_in] = self._turns_out[side.turns_out] = True
 
     @classmethod
-    def of(cls, graph: ControlGraph) -> "Interlocks | None":
+    def of(cls, graph: ControlGraph) -> Interlocks | None:
         """None if the graph has no such pair of signals, or the rule is off."""
         pairs = opposed_sides(graph) if graph.interlock else []
         return cls(graph, pairs) if pairs else None

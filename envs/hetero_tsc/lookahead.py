@@ -19,7 +19,7 @@ _FAR_M = 1e9
 _MAX_ROWS = 2_000_000  # beyond this, a reset forgets the routes of earlier episodes
 NO_LIGHT = -1
 # By edge and next edge: the movement (M if no agent controls it), m of the edge, m to the next.
-Ways = dict[str, dict[str, tuple[int, float, float]]]
+type Ways = dict[str, dict[str, tuple[int, float, float]]]
 
 
 class Lookahead(dict[str, int]):

@@ -13,7 +13,7 @@ from hetero_tsc.tracks import Tracks
 from hetero_tsc.traffic import Floats, Traffic
 from hetero_tsc.traps import Traps
 
-Flags = NDArray[np.bool_]
+type Flags = NDArray[np.bool_]
 
 
 class Mask:

@@ -11,7 +11,7 @@ from hetero_phasegen import CROSSING
 from hetero_tsc.graph import ControlGraph
 from hetero_tsc.traffic import CAR_SPACE_M, HALT_M_S, RANGE_M, Count, Floats, Traffic
 
-Array = NDArray[np.float64]
+type Array = NDArray[np.float64]
 
 
 class _Detectors:

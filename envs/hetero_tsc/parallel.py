@@ -18,8 +18,8 @@ from hetero_tsc.scenarios.load import PathLike, Routes
 from hetero_tsc.scenarios.scenario import Scenario
 from hetero_tsc.traffic import Floats, box
 
-Observation = dict[str, Any]
-Infos = dict[str, dict[str, Any]]
+type Observation = dict[str, Any]
+type Infos = dict[str, dict[str, Any]]
 _STATE = "lane_groups", "movements"
 
 

@@ -4,22 +4,19 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from queue import SimpleQueue
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 from hetero_tsc.workers import Worker
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
-
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 class Executor(Protocol):
     """Where jobs run: a ``Pool`` on this machine, or a cluster."""
 
-    def run(
+    def run[Job, Result](
         self, function: Callable[[Job], Result], jobs: Iterable[Job]
     ) -> Iterator[tuple[int, Future[Result]]]:
         """Yield each job's number and outcome as it ends."""
@@ -35,14 +32,14 @@ class Pool:
             self._idle.put(index)
         self._threads = ThreadPoolExecutor(size)
 
-    def run(
+    def run[Job, Result](
         self, function: Callable[[Job], Result], jobs: Iterable[Job]
     ) -> Iterator[tuple[int, Future[Result]]]:
         """Jobs start in the order given."""
         numbers = {self._threads.submit(self._run, function, job): n for n, job in enumerate(jobs)}
         return ((numbers[future], future) for future in as_completed(numbers))
 
-    def _run(self, function: Callable[[Job], Result], job: Job) -> Result:
+    def _run[Job, Result](self, function: Callable[[Job], Result], job: Job) -> Result:
         index = self._idle.get()
         try:
             if not self._workers[index].is_alive:

@@ -165,6 +165,7 @@ class Sensor:
             lanes = [self._lane_index[lane] for road, _ in roads for lane in road.lanes]
             each = np.array([n / len(road.lanes) for road, n in roads for _ in road.lanes])
             sight = self._camera.look(self._sumo, np.array(lanes, np.intp), 0 * each)[0]
+            assert sight.share is not None
             movement, weights = sight.movement, sight.share * each[sight.vehicle]
         else:
             rows = np.fromiter(map(self._first_row.__getitem__, pending), np.intp, len(pending))

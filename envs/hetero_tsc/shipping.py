@@ -23,7 +23,7 @@ from hetero_tsc.scratch import Scratch
 from hetero_tsc.simulation import Records
 from hetero_tsc.workers import attempt
 
-Files = dict[str, bytes]  # by their paths on the sender's machine
+type Files = dict[str, bytes]  # by their paths on the sender's machine
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from hetero_tsc.graph import ControlGraph
 SHORT_ROAD_M = 30.0
 _TIGHT_ROAD_M = 10.0  # a second car, or a lorry, reaches back into the junction
 
-Coming = dict[int, list[tuple[float, int]]]  # by next movement: m to it, and the one after
-Turners = list[tuple[float, int]]  # m to the light before the road, and the movement there
+type Coming = dict[int, list[tuple[float, int]]]  # by next movement: m to it, and the one after
+type Turners = list[tuple[float, int]]  # m to the light before the road, and the movement there
 _Crossings = dict[tuple[int, int], list[tuple[int, int]]]
 
 

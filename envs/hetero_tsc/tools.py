@@ -14,7 +14,7 @@ from lxml import etree
 
 from hetero_phasegen import HeteroError, InputError
 
-Row = tuple[str, Mapping[str, object]]  # an XML element's tag and attributes
+type Row = tuple[str, Mapping[str, object]]  # an XML element's tag and attributes
 
 _SYSTEM_PACKAGES = (
     "on Debian or Ubuntu, run: apt-get install libgl1 libx11-6 libxext6 libxrender1 libatomic1"

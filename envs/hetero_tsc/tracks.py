@@ -21,7 +21,7 @@ class Tracks:
         self._is_entry[list(entries)] = True
 
     @classmethod
-    def of(cls, graph: ControlGraph) -> "Tracks | None":
+    def of(cls, graph: ControlGraph) -> Tracks | None:
         """None if no signal guards a two-way lane, or the rule is off."""
         entries = {
             row: link for row, m in enumerate(graph.movements) for link in m.links if link.oncoming

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from hetero_tsc.graph import ControlGraph, Indices
 
-T = TypeVar("T")
-Floats = NDArray[np.float32]
+type Floats = NDArray[np.float32]
 
 BANDS_M = (15.0, 35.0, 70.0, 120.0, 200.0)
 RANGE_M = BANDS_M[-1]
@@ -126,7 +125,7 @@ class Traffic:
         count = self.counts.item
         return bool(count(movement, Count.PROTECTED) or count(movement, Count.YIELDING))
 
-    def once(self, build: Callable[[ControlGraph], T]) -> T:
+    def once[T](self, build: Callable[[ControlGraph], T]) -> T:
         """``build(graph)``, computed once per episode."""
         try:
             value: T = self.memory[build]

@@ -45,7 +45,7 @@ class Traps:
         self._movements = len(graph.movements)
 
     @classmethod
-    def of(cls, graph: ControlGraph, net: Net) -> "Traps | None":
+    def of(cls, graph: ControlGraph, net: Net) -> Traps | None:
         """None if the network has no such road, or the rule is off."""
         return cls(graph, net, turns) if graph.interlock and (turns := trap_turns(net)) else None
 

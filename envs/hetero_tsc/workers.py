@@ -84,7 +84,7 @@ class Worker:
         self._process.kill()
 
 
-def _stop(process: "subprocess.Popen[bytes]", scratch: Scratch, owner: int) -> None:
+def _stop(process: subprocess.Popen[bytes], scratch: Scratch, owner: int) -> None:
     if os.getpid() == owner:
         process.kill()
         process.wait()

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from hetero_phasegen.net import CROSSING, Light
 from hetero_phasegen.programs import PROTECTED, YIELDING, ranks, shown_states
 
-Flags = NDArray[np.bool_]
+type Flags = NDArray[np.bool_]
 
 
 def link_ranks(light: Light, states: list[str]) -> NDArray[np.int8]:

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -12,9 +13,11 @@ from helpers import ROOT
 
 
 def python(*arguments):
+    if not find_spec("ray"):
+        pytest.skip("Ray is not installed; it has no build for Python 3.15 yet")
     try:
         subprocess.run(isolated("true"), check=True, capture_output=True)
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         pytest.skip("Ray runs only in a network namespace, and none can be made here")
     done = subprocess.run(
         isolated(sys.executable, *arguments), capture_output=True, text=True, timeout=540

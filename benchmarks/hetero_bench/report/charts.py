@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from hetero_bench.statistics import Estimate
 
-Array = NDArray[np.float64]
+type Array = NDArray[np.float64]
 _STYLE = rc_context(
     {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 )

@@ -16,7 +16,7 @@ from hetero_tsc import CROSSING, ControlGraph
 from hetero_tsc.geometry import Geometry, Points
 from hetero_tsc.tracer import REPLAY_FILE, SWITCHES_FILE
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 _REACH_M = 14.0  # of road drawn on each side of a junction
 _MAX_SCORES = 1_000_000  # beyond this, only every n-th decision is kept
 

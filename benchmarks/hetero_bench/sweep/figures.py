@@ -7,7 +7,7 @@ from typing import Any
 from hetero_bench.runs import Record
 from hetero_bench.sweep.plan import METRICS, Cell, Study
 
-Case = dict[str, dict[str, dict[int, float]]]  # by agent, then metric, then seed
+type Case = dict[str, dict[str, dict[int, float]]]  # by agent, then metric, then seed
 
 
 @dataclass(frozen=True)

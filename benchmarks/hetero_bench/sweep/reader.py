@@ -21,7 +21,7 @@ _TRAIN_KEYS = tuple(item.name for item in fields(TrainConfig) if "help" in item.
 _STUDY_KEYS = ("scenarios", "routes", "agents", "seeds", "base", "metrics", "monitor", "published")
 _IMPORT_KEYS = tuple(k for k in signature(import_map).parameters if k not in ("out", "overwrite"))
 _RATIO_KEYS = tuple(item.name for item in fields(Ratio))
-Table = Mapping[str, Any]
+type Table = Mapping[str, Any]
 
 
 def read_plan(path: Path, out: Path) -> Plan:

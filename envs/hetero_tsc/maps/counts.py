@@ -12,7 +12,7 @@ from hetero_tsc.scenarios.demand import direct_routes, generate_demand
 from hetero_tsc.scratch import Scratch
 from hetero_tsc.tools import run_tool, write_xml, xml_tree
 
-Place = tuple[str, ...]  # an edge, or a turn's two
+type Place = tuple[str, ...]  # an edge, or a turn's two
 _KINDS = {"edge": (("id",), "--edgedata-files"), "edgeRelation": (("from", "to"), "--turn-files")}
 _GOOD_GEH = 5
 

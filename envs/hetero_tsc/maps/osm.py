@@ -20,7 +20,7 @@ ROAD_CLASSES = (
     ),
     *("residential", "unclassified", "living_street"),
 )
-Tags = dict[str, str]
+type Tags = dict[str, str]
 
 
 class Box(NamedTuple):
@@ -30,12 +30,12 @@ class Box(NamedTuple):
     east: float
 
     @classmethod
-    def parse(cls, text: str) -> "Box":
+    def parse(cls, text: str) -> Box:
         try:
             box = cls(*map(float, text.split(",")))
             if -90 <= box.south < box.north <= 90 and -180 <= box.west < box.east <= 180:
                 return box
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pass
         raise InputError(f"bbox must be south,west,north,east in degrees, not '{text}'")
 

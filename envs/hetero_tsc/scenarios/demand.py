@@ -20,7 +20,9 @@ from hetero_tsc.scenarios.scenario import GENERATED_DEMAND
 from hetero_tsc.scratch import Scratch
 from hetero_tsc.tools import Row, run_tool, write_xml, xml_tree
 
-Trip = tuple[int, str, dict[str, str], Row]  # s after the start, tag, attributes, route or walk
+type Trip = tuple[
+    int, str, dict[str, str], Row
+]  # s after the start, tag, attributes, route or walk
 
 _LINE_BUS: Row = "vType", {"id": "line", "vClass": "bus"}
 _LANE_CAPACITY = 0.5  # veh/s

@@ -23,7 +23,7 @@ class RouteFlows:
     rate: float  # veh/s
 
     @classmethod
-    def on(cls, net: Net, net_file: Path, rate: float) -> "RouteFlows":
+    def on(cls, net: Net, net_file: Path, rate: float) -> RouteFlows:
         """Both ends of a route are drawn in proportion to lane-metres."""
         roads = {name: edge for name, edge in net.edges.items() if edge.takes_cars}
         room = np.array([edge.length * len(edge.lanes) for edge in roads.values()])

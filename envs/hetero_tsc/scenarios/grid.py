@@ -19,7 +19,7 @@ _LAYOUT_DRAWS = 300
 _BLOCK_M, _STUB_M, _SPEED = 200, 100, 13.89
 _HEADINGS = ((-1, 0), (0, 1), (1, 0), (0, -1))  # clockwise from north, as (row, column)
 
-Cell = tuple[int, int]  # a row or column just outside the grid is the far end of a stub
+type Cell = tuple[int, int]  # a row or column just outside the grid is the far end of a stub
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +20,7 @@ from hetero_tsc.scenarios.scenario import GENERATED_DEMAND, GUESSED_PROGRAMS, Sc
 from hetero_tsc.scratch import Scratch
 from hetero_tsc.tools import Row
 
-T = TypeVar("T")
-Points = dict[str, NDArray[np.float64]]  # node -> x, y in m
+type Points = dict[str, NDArray[np.float64]]  # node -> x, y in m
 _SHAPES = ((1, 2), (1, 3), (1, 4), (1, 6), (2, 2), (2, 3), (2, 4), (3, 3), (3, 4))
 _SIDE_SPEED = 20 / 3.6
 _BLOCKS_M = ((40, 70), (60, 120), (80, 160), (100, 250), (120, 250), (150, 300), (200, 450))
@@ -214,5 +212,5 @@ def _varied(rng: np.random.Generator, net: Net, demand: RandomTrips) -> RandomTr
     return replace(demand, fleet=fleet, swing=swing, walks=tuple(walks), walk_rate=walk_rate)
 
 
-def _pick(rng: np.random.Generator, options: Sequence[T]) -> T:
+def _pick[T](rng: np.random.Generator, options: Sequence[T]) -> T:
     return options[int(rng.integers(len(options)))]

@@ -20,8 +20,8 @@ from hetero_tsc.scenarios.sumo_files import read_scenario
 from hetero_tsc.scenarios.transit import avenue_scenario, transit_scenario
 from hetero_tsc.scratch import Scratch
 
-PathLike = str | os.PathLike[str]
-Routes = PathLike | Sequence[PathLike] | None
+type PathLike = str | os.PathLike[str]
+type Routes = PathLike | Sequence[PathLike] | None
 _SEEDED = {"random": irregular_scenario, "transit": transit_scenario, "avenue": avenue_scenario}
 BUILT_IN = tuple(f"{family}:" for family in ("grid", *_SEEDED))
 
