@@ -1,5 +1,6 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+INSTALL ?= $(BIN)/pip install
 
 .PHONY: demo test test-slow test-extras docs lint speed survey
 
@@ -36,9 +37,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install -q -c constraints.txt -e .
+	$(INSTALL) -q -c constraints.txt -e .
 	touch $@
 
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install -q -c constraints.txt -e '.[$*]'
+	$(INSTALL) -q -c constraints.txt -e '.[$*]'
 	touch $@ .venv/installed

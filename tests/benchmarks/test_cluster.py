@@ -3,7 +3,6 @@
 import re
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -13,8 +12,6 @@ from helpers import ROOT
 
 
 def python(*arguments):
-    if not find_spec("ray"):
-        pytest.skip("Ray is not installed; it has no build for Python 3.15 yet")
     try:
         subprocess.run(isolated("true"), check=True, capture_output=True)
     except OSError, subprocess.CalledProcessError:
