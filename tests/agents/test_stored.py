@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
-from helpers import ROOT, cli, run
+from helpers import ROOT, run
 from hetero_agents import load_policy
 from hetero_agents.checkpoint import load_checkpoint
+from hetero_bench.cli import cli
 
 STORED = ROOT / "tests" / "stored"
 COMMAND = "train", "grid:2x3", "--width", 4, "--blocks", 1, "--batch", 640, "--imitation", 1
@@ -27,8 +28,8 @@ def test_a_policy_controls_as_it_did(version, interval):
 def test_a_run_carries_on_by_its_own_command(tmp_path, version, interval, samples):
     out = shutil.copytree(STORED / f"run-{version}", tmp_path / "run")
     for iterations in 3, 4:
-        done = cli(*COMMAND, "--out", out, "--iterations", iterations, "--workers", 1)
-        assert done.returncode == 0, done.stderr
+        arguments = *COMMAND, "--out", out, "--iterations", iterations, "--workers", 1
+        cli.main(list(map(str, arguments)), standalone_mode=False)  # here, where torch is loaded
     state = load_checkpoint(out / "state.safetensors")
     adam, muon = {"step", "exp_avg", "exp_avg_sq"}, {"momentum_buffer"} if version >= 4 else set()
     assert {key.partition("/")[2] for key in state.extras} == adam | muon
