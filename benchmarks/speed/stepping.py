@@ -5,14 +5,14 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
-from itertools import islice
+from itertools import batched, islice
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from benchmarks.speed.common import Row, afresh, resco
+from numpy.typing import ArrayLike, NDArray
 
 import hetero_tsc
 from hetero_agents import GymAdapter, MaxPressure
@@ -23,8 +23,11 @@ from hetero_tsc.tools import libsumo
 
 TARGETS = {"cologne8": 1.3, "grid4x4": 1.3, "ingolstadt21": 1.15}
 _INTERVAL_S = 5  # sumo-rl's
+_LAP = 12  # decisions
+_ROUNDS = 9
 _PEER_SETTINGS = {"phases": "native", "yellow": 3, "all_red": 0, "duration": 900}
 type Changes = list[tuple[float, str, str]]  # time, light, state
+type Laps = NDArray[np.float64]  # s that each simulated minute took
 
 
 @dataclass
@@ -59,8 +62,16 @@ def _changes(tls_states: Path) -> Changes:
     return sorted((at, light, state) for light, history in histories for at, state in history)
 
 
-def bare(recording: Recording, reading: bool = False) -> float:
-    """Seconds that libsumo alone takes to show the same states, with no output.
+def _best(rounds: ArrayLike) -> NDArray[np.float64]:
+    """[rounds, N, laps] to [N] s. Each round does the same work, so each lap's best time counts.
+
+    On a shared machine, hardly a whole episode goes undisturbed.
+    """
+    return np.asarray(np.min(rounds, axis=0).sum(axis=1))
+
+
+def bare(recording: Recording, reading: bool = False) -> Laps:
+    """libsumo alone, showing the same states, with no output.
 
     With ``reading`` it also asks, at each decision, for what any count by movement needs.
     """
@@ -75,36 +86,41 @@ def bare(recording: Recording, reading: bool = False) -> float:
     decisions = [
         (scenario.begin + _INTERVAL_S * (n + 1), "", "") for n in range(len(recording.actions))
     ]
-    events = sorted(recording.changes + (decisions if reading else decisions[-1:]))
-    now, began = scenario.begin, time.perf_counter()
+    ends = decisions[_LAP - 1 :: _LAP]
+    events = sorted(recording.changes + (decisions if reading else ends))
+    now, marks, lap_ends = scenario.begin, [time.perf_counter()], {at for at, _, _ in ends}
     for at, light, state in events:
         if at > now:
             step(now := at)
         if light:
             show(light, state)
-        elif reading:
+            continue
+        if reading:
             names = vehicle.getIDList()
             for read in (vehicle.getSpeed, vehicle.getLaneID, vehicle.getNextTLS):
                 list(map(read, names))
-    seconds = time.perf_counter() - began
+        if at in lap_ends:
+            marks.append(time.perf_counter())
     assert sumo.vehicle.getIDCount() == recording.vehicles, "the replay has other traffic"
     sumo.close()
-    return seconds
+    return np.diff(marks)
 
 
-def _stepping(env: Any, actions: list[Any]) -> float:
-    began = time.perf_counter()
-    for action in actions:
-        env.step(action)
-    return time.perf_counter() - began
+def _stepping(env: Any, actions: list[Any]) -> Laps:
+    marks = [time.perf_counter()]
+    for lap in batched(actions, _LAP, strict=True):
+        for action in lap:
+            env.step(action)
+        marks.append(time.perf_counter())
+    return np.diff(marks)
 
 
-def ours(recording: Recording, view: str = "gymnasium") -> float:
+def ours(recording: Recording, view: str = "gymnasium") -> Laps:
     return next(episodes(recording, view))
 
 
-def episodes(recording: Recording, view: str) -> Iterator[float]:
-    """Seconds for each of one env's episodes. The first also fills its tables of routes."""
+def episodes(recording: Recording, view: str) -> Iterator[Laps]:
+    """Each of one env's episodes. The first also fills its tables of routes."""
     actions, settings = recording.actions, {**recording.settings, "worker": view == "worker"}
     if view == "pettingzoo":
         env: Any = hetero_tsc.parallel_env(recording.scenario, **settings)
@@ -118,8 +134,8 @@ def episodes(recording: Recording, view: str) -> Iterator[float]:
         yield seconds
 
 
-def sumo_rl(recording: Recording, with_libsumo: bool, tls_states: Path | None) -> tuple[float, int]:
-    """Seconds for the same actions at its defaults, and the vehicles at the end."""
+def sumo_rl(recording: Recording, with_libsumo: bool, tls_states: Path | None) -> tuple[Laps, int]:
+    """The same actions at its defaults, and the vehicles at the end."""
     import sumo  # sets SUMO_HOME, which sumo-rl needs
 
     os.environ["SUMO_HOME"] = sumo.SUMO_HOME
@@ -155,10 +171,11 @@ def step() -> Iterator[Row]:
         recording = record(resco(name), duration=1800)
         rounds = [
             (*islice(episodes(recording, "gymnasium"), 2), bare(recording, True), bare(recording))
-            for _ in range(3 if name == "ingolstadt21" else 9)
+            for _ in range(_ROUNDS)
         ]
-        first, again, reads, _ = np.median([np.divide(r, r[-1]) for r in rounds], axis=0)
-        floor = 1000 * median(r[-1] for r in rounds) / len(recording.actions)
+        best = _best(rounds)
+        first, again, reads, _ = best / best[-1]
+        floor = 1000 * best[-1] / len(recording.actions)
         yield f"step over bare SUMO ({floor:.2f} ms), {name}", f"{first:.2f}×", f"≤ {target}×"
         yield "… the same episode again", f"{again:.2f}×", ""
         yield "… three reads per vehicle, and nothing else", f"{reads:.2f}×", ""
@@ -181,22 +198,20 @@ def peers() -> Iterator[Row]:
                 afresh(sumo_rl, recording, True, None)[0],
                 bare(theirs),
             )
-            for _ in range(7)
+            for _ in range(_ROUNDS)
         ]
-        # The best of each: a difference of medians drowns in a shared machine's noise.
-        our, our_floor, their, their_floor = np.min(rounds, axis=0)
+        our, our_floor, their, their_floor = _best(rounds)
         share = (our - our_floor) / (their - their_floor)
         ratios = f"{our / our_floor:.2f}× against {their / their_floor:.2f}×"
         yield f"overhead over sumo-rl's (libsumo), {name}", f"{share:.2f} ({ratios})", "≤ 0.5"
         traci, _ = afresh(sumo_rl, recording, False, None)
-        yield f"steps over sumo-rl's (TraCI), {name}", f"{traci / our:.1f}×", "≥ 5×"
+        yield f"steps over sumo-rl's (TraCI), {name}", f"{traci.sum() / our:.1f}×", "≥ 5×"
 
 
 def views() -> Iterator[Row]:
-    """The best of several rounds: the differences are smaller than a shared machine's noise."""
     recording = record(resco("ingolstadt21"), duration=900)
     names = "gymnasium", "pettingzoo", "worker"
-    seconds = np.min([[ours(recording, view) for view in names] for _ in range(7)], axis=0)
+    seconds = _best([[ours(recording, view) for view in names] for _ in range(_ROUNDS)])
     each = ", ".join(f"{1000 * s / len(recording.actions):.2f}" for s in seconds)
     spread = seconds.max() / seconds.min() - 1
     yield "Gymnasium, PettingZoo, worker; ingolstadt21", f"{spread:.0%} ({each} ms)", "≤ 10%"
@@ -207,11 +222,11 @@ def vector() -> Iterator[Row]:
         for name in ("ingolstadt21", "cologne8"):
             recording = record(resco(name), duration=900)
 
-            def apart(recording: Recording = recording) -> float:
-                return max(future.result() for _, future in pool.run(ours, [recording] * 2))
+            def apart(recording: Recording = recording) -> Laps:
+                return np.maximum(*(done.result() for _, done in pool.run(ours, [recording] * 2)))
 
-            rounds = [(ours(recording), _two_at_once(recording), apart()) for _ in range(7)]
-            one, two, unconnected = np.min(rounds, axis=0)
+            rounds = [(ours(recording), _two_at_once(recording), apart()) for _ in range(_ROUNDS)]
+            one, two, unconnected = _best(rounds)
             yield f"two envs over one, {name}", f"{2 * one / two:.2f}×", "≥ 1.7×"
             yield (
                 "… two processes that never wait for each other",
@@ -220,7 +235,7 @@ def vector() -> Iterator[Row]:
             )
 
 
-def _two_at_once(recording: Recording) -> float:
+def _two_at_once(recording: Recording) -> Laps:
     envs: Any = gym.make_vec(
         "HeteroTSC-v0", num_envs=2, net=recording.scenario, **recording.settings
     )
