@@ -67,7 +67,8 @@ def _best(rounds: ArrayLike) -> NDArray[np.float64]:
 
     On a shared machine, hardly a whole episode goes undisturbed.
     """
-    return np.asarray(np.min(rounds, axis=0).sum(axis=1))
+    best: NDArray[np.float64] = np.array(rounds, np.float64).min(axis=0).sum(axis=1)
+    return best
 
 
 def bare(recording: Recording, reading: bool = False) -> Laps:
