@@ -12,6 +12,7 @@ from hetero_tsc.streams import Streams
 from hetero_tsc.tracks import Tracks
 from hetero_tsc.traffic import Floats, Traffic
 from hetero_tsc.traps import Traps
+from hetero_tsc.waits import Waits
 
 type Flags = NDArray[np.bool_]
 
@@ -31,14 +32,14 @@ class Mask:
         self._decisions = 0
         self.closed: dict[int, set[int]] = {}  # by junction: signals to keep red in any phase
 
-    def update(self, traffic: Traffic, phase: Indices, free: Flags, waited: Floats) -> Flags:
-        """The joined mask. ``free`` [J] have had their minimum green; ``waited`` [K] is in s."""
-        self._phase, self._free, self._waited = phase, free, waited
+    def update(self, traffic: Traffic, phase: Indices, free: Flags, waits: Waits) -> Flags:
+        """The joined mask. ``free`` [J] have had their minimum green."""
+        self._phase, self._free, self._waited = phase, free, waits.at_red
         self._mask: Flags = free.take(self._junction_of_phase)
         self._mask[self._graph.phase_starts + phase] = True
         self._restricted: list[int] = []  # junctions that are free to change, but not to any phase
         self._overdue: list[int] = []  # movements
-        if len(streams := (waited >= self._graph.max_red).nonzero()[0]):
+        if len(streams := (waits.at_red >= self._graph.max_red).nonzero()[0]):
             self._overdue = self._streams.movement[streams].tolist()
             self._serve_longest_waiters(set(self._junction_of_stream[streams].tolist()))
         if self._tracks:
@@ -50,6 +51,8 @@ class Mask:
             if barred:
                 self._close(self._bar(barred, self._interlocks.ways_out(traffic)))
             self._urge(urged)
+        for movement in (waits.at_yield >= self._graph.max_red).nonzero()[0].tolist():
+            self._relieve(movement)
         if self._traps:  # their phases may be the way out of the same road
             self._close(self._traps.barred(traffic))
         return self._mask
@@ -98,13 +101,23 @@ class Mask:
         return still_open
 
     def _urge(self, movements: list[int]) -> None:
-        """Of the phases left, keep those that serve them, if any does."""
+        """Prefer the phases that serve them."""
         for movement in movements:
-            index = self._graph.movements[movement].junction
-            junction, own = self._graph.junctions[index], self._allowed(index)
-            if (left := own & (junction.serves[:, movement - junction.movements.start] > 0)).any():
-                own[:] = left
-                self._restricted.append(index)
+            junction = self._graph.junctions[index := self._graph.movements[movement].junction]
+            self._prefer(index, junction.serves[:, movement - junction.movements.start] > 0)
+
+    def _relieve(self, movement: int) -> None:
+        """Give it `G`, or else end its `g`, so that whoever stands within the junction gets out."""
+        junction = self._graph.junctions[index := self._graph.movements[movement].junction]
+        column = movement - junction.movements.start
+        protects = junction.protects[:, column]
+        self._prefer(index, protects if protects.any() else junction.serves[:, column] == 0)
+
+    def _prefer(self, index: int, phases: Flags) -> None:
+        """Of the phases left, keep these, if any is among them."""
+        if (left := (own := self._allowed(index)) & phases).any():
+            own[:] = left
+            self._restricted.append(index)
 
     def _close(self, movements: list[int]) -> None:
         """Keep only their own signals red in any phase, but none that an overdue movement needs."""

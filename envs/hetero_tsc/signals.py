@@ -15,6 +15,7 @@ from hetero_tsc.streams import Streams
 from hetero_tsc.tools import fastest
 from hetero_tsc.traffic import Count, Floats, Traffic
 from hetero_tsc.transitions import Transition, plan_transition
+from hetero_tsc.waits import Waits
 
 # The new green is held while a vehicle in its way, within the junction, is slower than this,
 _SLOW_M_S = 2.0
@@ -23,9 +24,8 @@ _CREEP_M_S, _PATIENCE_MS = 0.5, 3000  # but not if nobody there has been this fa
 _LONG_M, _BRAKING_M_S2 = 10.0, 4.5
 _NEVER = np.inf
 _MAX_CACHED = 4096  # per light; crossings make the number of states all but endless
-_HALTED, _PENDING, _MOVING_15 = map(int, (Count.HALTED, Count.PENDING, Count.MOVING_15))
-_PROTECTED, _RED_WAIT, _STALLED = map(int, (Count.PROTECTED, Count.RED_WAIT, Count.STALLED))
-_PHASE_AGE, _PHASE, _UNSERVED = map(int, (Count.PHASE_AGE, Count.PHASE, Count.UNSERVED))
+_PROTECTED, _RED_WAIT = map(int, (Count.PROTECTED, Count.RED_WAIT))
+_PHASE_AGE, _PHASE = map(int, (Count.PHASE_AGE, Count.PHASE))
 
 
 @dataclass(slots=True)
@@ -68,10 +68,8 @@ class Signals:
         self._phase = np.zeros(len(self._lights), np.intp)
         self._green_since = np.full(len(self._lights), float(simulation.now))  # ms
         self._service = np.zeros((2, len(self._graph.movements)), np.float32)  # protected, yielding
-        self._stalled, self._unserved = np.zeros_like(self._service)  # s
         self._at_red = np.zeros(len(self._streams), bool)  # and some phase would serve it
-        self._waiting = np.zeros(len(self._streams), np.float32)
-        self._waited = np.zeros(len(self._streams), np.float32)  # s
+        self._waits = Waits(self._graph, self._streams)
         for index, light in enumerate(self._lights):
             if take_over:
                 self._take_over(index, light)
@@ -82,23 +80,15 @@ class Signals:
 
     def observe(self, traffic: Traffic) -> NDArray[np.int8]:
         """Fill in the signals' own counts, and return the joined action mask."""
-        graph, counts, elapsed = self._graph, traffic.counts.T, traffic.elapsed
-        self._waiting = waiting = (counts[_HALTED] + counts[_PENDING]).take(self._streams.movement)
-        self._waited = (self._waited + elapsed) * np.logical_and(waiting, self._at_red)
+        graph, counts = self._graph, traffic.counts.T
         counts[_PROTECTED:_RED_WAIT] = self._service
-        counts[_RED_WAIT] = np.maximum.reduceat(self._waited, self._streams.starts)
-        protected, yielding = self._service
-        is_queued = counts[_HALTED] > 0
-        is_stalled = np.logical_and(protected + yielding, is_queued & (counts[_MOVING_15] == 0))
-        counts[_STALLED] = self._stalled = (self._stalled + elapsed) * is_stalled
-        is_unserved = is_queued & (protected + yielding * ~is_stalled == 0)
-        counts[_UNSERVED] = self._unserved = (self._unserved + elapsed) * is_unserved
+        self._waits.update(counts, traffic.elapsed, self._at_red)
         age = self._simulation.now - self._green_since
         counts[_PHASE_AGE] = (np.maximum(age, 0) / 1000).take(graph.junction_of)
         counts[_PHASE] = self._phase.take(graph.junction_of)
 
         self._free = age >= self._min_green
-        return self._mask.update(traffic, self._phase, self._free, self._waited).view(np.int8)
+        return self._mask.update(traffic, self._phase, self._free, self._waits).view(np.int8)
 
     def act(self, actions: Indices) -> None:
         """Start the changes that ``actions`` [J] ask for. A masked action is replaced."""
@@ -139,7 +129,7 @@ class Signals:
             return state
         colours = list(state)
         for signal, streams in light.crossings.items():
-            if light.state[signal] == "r" and not any(self._waiting[s] for s in streams):
+            if light.state[signal] == "r" and not any(self._waits.waiting[s] for s in streams):
                 colours[signal] = "r"
         for signal in closed:
             colours[signal] = "r"

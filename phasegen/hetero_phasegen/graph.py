@@ -83,6 +83,11 @@ class Junction:
         return self.incidence[:, 0::2] | self.incidence[:, 1::2]
 
     @cached_property
+    def protects(self) -> NDArray[np.bool_]:
+        """[phases, movements]: it has `G`."""
+        return self.incidence[:, 0::2] > 0
+
+    @cached_property
     def shares(self) -> NDArray[np.float32]:
         """As ``incidence``, but with the share of the movement's lanes that get that service.
 
