@@ -2,17 +2,19 @@
 
 Between signals a car length or two apart, each direction may have a turn across the other. If a
 turner heads the queue in both, and both queues reach back into the junction behind, each stands
-in the other's way, and no signal can free them. So turners are let in from one side at a time.
-On a tight road, so are those who turn into it across the other direction's way out, and while one
-side has a turner, nobody at all enters the other.
+in the other's way, and no signal can free them. So while neither side has room for all who are
+near, turners are let in from one side at a time. On a tight road, so are those who turn into it
+across the other direction's way out, and while one side has a turner, nobody enters the other.
 """
 
 from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hetero_tsc.graph import ControlGraph
+from hetero_tsc.room import Room, Shares
 from hetero_tsc.short_roads import Coming, Side, Turners, opposed_sides
 from hetero_tsc.traffic import Count, Traffic
 
@@ -31,6 +33,7 @@ class Orders(NamedTuple):
 class Interlocks:
     def __init__(self, graph: ControlGraph, pairs: list[tuple[Side, Side]]) -> None:
         self._graph, self._pairs = graph, pairs
+        self._room = Room(graph, (side.group for pair in pairs for side in pair))
         self._hand_over = max(graph.max_red - _DRAIN_S, graph.max_red / 2)  # s
         self._turns_in, self._turns_out = np.zeros((2, len(graph.movements) + 1), bool)
         for side in (side for pair in pairs for side in pair):
@@ -43,16 +46,19 @@ class Interlocks:
         return cls(graph, pairs) if pairs else None
 
     def orders(self, traffic: Traffic, decision: int) -> Orders:
-        coming = self._coming(traffic)
+        is_near = traffic.distance <= np.maximum(_HORIZON_M, traffic.speed * _HORIZON_S)
+        taken = self._room.taken(traffic)
+        needed = taken + self._room.wanted(traffic, is_near)
+        if not (pairs := [p for p in self._pairs if all(side.is_full(needed) for side in p)]):
+            return Orders([], [])
+        coming = self._coming(traffic, is_near)
         barred: set[int] = set()
         urged: list[int] = []
         halted_inside = traffic.counts[:, Count.INSIDE_HALTED].item
-        for pair in self._pairs:
-            turners = [side.turners(coming) if coming else [] for side in pair]
-            if any(turners) or pair[0].is_tight or pair[1].is_tight:
-                orders = self._settle(traffic, pair, turners, decision)
-                barred.update(orders.barred)
-                urged += orders.urged
+        for pair in pairs:
+            orders = self._settle(traffic, pair, coming, taken, decision)
+            barred.update(orders.barred)
+            urged += orders.urged
             # A queue that reaches back into a junction can stop the other side's straight traffic
             # too, by way of the cross street. Then nobody at all may enter that side.
             overflows = [any(map(halted_inside, side.ways_in)) for side in pair]
@@ -64,10 +70,9 @@ class Interlocks:
         """The turns at which someone waits to leave such a road."""
         return np.flatnonzero(self._turns_out[:-1] * traffic.counts[:, Count.HALTED]).tolist()
 
-    def _coming(self, traffic: Traffic) -> Coming:
+    def _coming(self, traffic: Traffic, is_near: NDArray[np.bool_]) -> Coming:
         is_turner = self._turns_out.take(traffic.movement_after)
         is_turner |= self._turns_in.take(traffic.movement)
-        is_near = traffic.distance <= np.maximum(_HORIZON_M, traffic.speed * _HORIZON_S)
         near = (is_near & is_turner).nonzero()[0]
         coming = defaultdict(list)
         columns = traffic.movement, traffic.distance, traffic.movement_after
@@ -76,10 +81,19 @@ class Interlocks:
         return coming
 
     def _settle(
-        self, traffic: Traffic, pair: tuple[Side, Side], turners: list[Turners], decision: int
+        self,
+        traffic: Traffic,
+        pair: tuple[Side, Side],
+        coming: Coming,
+        taken: Shares,
+        decision: int,
     ) -> Orders:
         """Which side has the road."""
+        turners = [side.turners(coming) for side in pair]
         claims = [_claim(traffic, side, found) for side, found in zip(pair, turners)]
+        if max(claims) == 0:  # both came while there was room, so the emptier side must stay so
+            emptier, fuller = sorted(pair, key=lambda side: taken.item(side.group))
+            return Orders(emptier.ways_in, _leaving(traffic, fuller))
         ways = [[way_in for _, way_in in found] for found in turners]
         count = traffic.counts.item
         waits = [(count(m, _RED_WAIT), side, m) for side in (0, 1) for m in ways[side]]
@@ -90,14 +104,17 @@ class Interlocks:
             # And it must not dawdle, since the other's maximum red may follow.
             loser, urged = 1 - side, [way_in]
             if claims[loser] < np.inf:
-                leaving = [m for m in pair[loser].ways_out if count(m, _HALTED)]
-                return Orders(ways[0] + ways[1], leaving)
+                return Orders(ways[0] + ways[1], _leaving(traffic, pair[loser]))
         elif min(claims) == np.inf and not all(turners):
             return Orders([], [])
         else:  # with equal claims they take turns, so that both never start at once
             loser = decision % 2 if claims[0] == claims[1] else int(claims[0] < claims[1])
         is_shut = pair[loser].is_tight and claims[1 - loser] < np.inf
         return Orders(pair[loser].ways_in if is_shut else ways[loser], urged)
+
+
+def _leaving(traffic: Traffic, side: Side) -> list[int]:
+    return [way_out for way_out in side.ways_out if traffic.counts.item(way_out, _HALTED)]
 
 
 def _claim(traffic: Traffic, side: Side, turners: Turners) -> float:

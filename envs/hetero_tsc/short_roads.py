@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from hetero_tsc.graph import ControlGraph
+from hetero_tsc.room import Shares
 
 SHORT_ROAD_M = 30.0
 _TIGHT_ROAD_M = 10.0  # a second car, or a lorry, reaches back into the junction
@@ -20,11 +21,16 @@ _Crossings = dict[tuple[int, int], list[tuple[int, int]]]
 class Side:
     """One direction of a short road, by its movements."""
 
+    group: int  # its LaneGroup
     is_tight: bool
     ways_in: list[int]
     ways_out: list[int]
     turns_in: list[int]  # across the other direction's straight way out; none unless it is tight
     turns_out: list[int]  # across a way into the other direction
+
+    def is_full(self, needed: Shares) -> bool:
+        """A tight road has none to spare, in case a second vehicle turns up too late to be held."""
+        return needed.item(self.group) > (0 if self.is_tight else 1)
 
     def turners(self, coming: Coming) -> Turners:
         return [
@@ -68,6 +74,7 @@ def _side(graph: ControlGraph, crossings: _Crossings, group: int, opposite: int)
 
     is_tight = graph.lane_groups[group].length <= _TIGHT_ROAD_M
     return Side(
+        group,
         is_tight,
         np.flatnonzero(graph.target == group).tolist(),
         np.flatnonzero(graph.source == group).tolist(),

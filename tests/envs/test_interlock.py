@@ -42,13 +42,14 @@ def test_close_signals_do_not_lock_each_other(tmp_path, agent):
 
 
 def meetings(scenario, agent, **settings):
-    """At how many decisions the short road holds a turner each way."""
+    """At how many decisions the short road holds a turner each way, and has no room either way."""
     met = []
 
     def check(traffic):
         vehicle = traffic.sumo.vehicle
         ways = {(vehicle.getRoadID(name), vehicle.getRoute(name)[-1]) for name in traffic.vehicles}
-        met.append({("AB", "Bw"), ("BA", "Ae")} <= ways)
+        fewest = min(map(traffic.sumo.edge.getLastStepVehicleNumber, ("AB", "BA")))
+        met.append({("AB", "Bw"), ("BA", "Ae")} <= ways and fewest > 1)
         return hetero_tsc.default_reward(traffic)
 
     graph, _ = run(scenario, agent(), reward=check, **settings)
@@ -64,10 +65,36 @@ def meetings(scenario, agent, **settings):
         ),
     ],
 )
-def test_turners_from_both_sides_never_meet(tmp_path, turning):
+def test_turners_from_both_sides_never_meet_on_a_full_road(tmp_path, turning):
     net, out = dual_carriageway(tmp_path, THROUGH | turning), tmp_path / "out"
     graph, met = meetings(net, Anticipatory, outputs=out)
     assert met == 0 and audit_signals(out / "tls_states.xml", graph) == []
+    assert meetings(net, Anticipatory, interlock=False)[1] > 0
+
+
+@pytest.mark.parametrize(
+    ("south", "north", "is_held"),
+    [
+        (["passenger"], ["passenger"], False),
+        (["passenger"] * 4, ["passenger"], False),
+        (["passenger"] * 4, ["passenger"] * 4, True),
+        (["trailer"], ["trailer"], True),
+    ],
+)
+def test_turners_are_held_only_if_neither_side_has_room(tmp_path, south, north, is_held):
+    trip = '<trip id="{0}{2}" type="{3}" depart="0" from="{0}" to="{1}"/>'
+    routes = write_routes(
+        tmp_path / "trips.xml",
+        *(f'<vType id="{kind}" vClass="{kind}"/>' for kind in ("passenger", "trailer")),
+        *(trip.format("SA", "Bw", *each) for each in enumerate(south)),
+        *(trip.format("NB", "Ae", *each) for each in enumerate(north)),
+    )
+    net = dual_carriageway(tmp_path, THROUGH).net_file
+    guarded, free = (
+        run(net, Anticipatory(), routes=routes, duration=120, interlock=interlock)[1]
+        for interlock in (True, False)
+    )
+    assert guarded.completion == 1 and (guarded.delay_s != free.delay_s) == is_held
 
 
 @pytest.mark.parametrize("phase", [1, 2])
