@@ -62,7 +62,7 @@ class EnvConfig:
     yellow: float | None = setting(None, "Yellow in s (default: each junction's own).", 1, 30)
     all_red: float | None = setting(None, "All-red in s (default: each junction's own).", 0, 30)
     min_green: float = setting(5.0, "Shortest green in s.", 1, 600)
-    max_red: float = setting(120.0, "Seconds after which any waiter is served.", 1, math.inf)
+    max_red: float = setting(120.0, "Longest wait in s at red, or for a gap.", 1, math.inf)
     hold: float = setting(
         15.0, "Longest wait in s of a new green for the junction to clear.", 0, 60
     )

@@ -19,9 +19,8 @@ class Waits:
         self._streams = streams
         self._can_be_protected = np.concatenate([j.protects.any(axis=0) for j in graph.junctions])
         self.waiting, self.at_red = np.zeros((2, len(streams)), np.float32)  # [K]: how many; s
-        self._stalled, self._unserved, self._no_gap = np.zeros(
-            (3, len(graph.movements)), np.float32
-        )
+        self.at_yield = np.zeros(len(graph.movements), np.float32)  # with any reds in between
+        self._stalled = self._unserved = self._no_gap = self.at_yield
 
     def update(self, counts: Floats, elapsed: float, is_red: NDArray[np.bool_]) -> None:
         """Fill in the rows of ``counts`` [len(Count), M] that are waits. ``is_red`` is [K]."""
@@ -38,4 +37,4 @@ class Waits:
         is_stuck = np.logical_and(counts[_INSIDE_HALTED], yielding)
         is_stuck |= is_unserved & self._can_be_protected
         self._no_gap = (self._no_gap + elapsed) * is_stuck
-        self.at_yield = self._no_gap * yielding  # [M], with any reds in between
+        self.at_yield = self._no_gap * yielding
