@@ -41,15 +41,15 @@ def test_close_signals_do_not_lock_each_other(tmp_path, agent):
     assert locks(net, agent, interval=5, interlock=False) > 0
 
 
-def meetings(scenario, agent, **settings):
-    """At how many decisions the short road holds a turner each way, and has no room either way."""
+def meetings(scenario, agent, cars=1, **settings):
+    """At how many decisions the short road holds a turner each way, among at least ``cars``."""
     met = []
 
     def check(traffic):
         vehicle = traffic.sumo.vehicle
         ways = {(vehicle.getRoadID(name), vehicle.getRoute(name)[-1]) for name in traffic.vehicles}
         fewest = min(map(traffic.sumo.edge.getLastStepVehicleNumber, ("AB", "BA")))
-        met.append({("AB", "Bw"), ("BA", "Ae")} <= ways and fewest > 1)
+        met.append({("AB", "Bw"), ("BA", "Ae")} <= ways and fewest >= cars)
         return hetero_tsc.default_reward(traffic)
 
     graph, _ = run(scenario, agent(), reward=check, **settings)
@@ -57,19 +57,21 @@ def meetings(scenario, agent, **settings):
 
 
 @pytest.mark.parametrize(
-    "turning",
+    ("turning", "cars"),
     [
-        pytest.param({"SA Bw": 0.3, "NB Ae": 0.05}, id="one side waits for the maximum red"),
+        pytest.param({"SA Bw": 0.3, "NB Ae": 0.05}, 2, id="one side waits for the maximum red"),
         pytest.param(
-            dict.fromkeys(("SA Bw", "NB Ae", "aA Bw", "bB Ae"), 0.04), id="every phase lets one in"
+            dict.fromkeys(("SA Bw", "NB Ae", "aA Bw", "bB Ae"), 0.04),
+            1,
+            id="every phase lets one in",
         ),
     ],
 )
-def test_turners_from_both_sides_never_meet_on_a_full_road(tmp_path, turning):
+def test_turners_from_both_sides_never_meet_on_a_full_road(tmp_path, turning, cars):
     net, out = dual_carriageway(tmp_path, THROUGH | turning), tmp_path / "out"
-    graph, met = meetings(net, Anticipatory, outputs=out)
+    graph, met = meetings(net, Anticipatory, cars, outputs=out)
     assert met == 0 and audit_signals(out / "tls_states.xml", graph) == []
-    assert meetings(net, Anticipatory, interlock=False)[1] > 0
+    assert meetings(net, Anticipatory, 2, interlock=False)[1] > 0
 
 
 @pytest.mark.parametrize(
