@@ -72,4 +72,6 @@ def _after(message: nn.Module, outer: Tensor) -> tuple[Tensor, Tensor]:
 
 def _next(state: Tensor, total: Tensor, norm: Norm | None) -> Tensor:
     update = total.relu_()
-    return norm(state + update) if norm else update
+    if not norm:
+        return update
+    return norm(state + update if update.requires_grad else update.add_(state))

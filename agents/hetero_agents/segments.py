@@ -30,3 +30,21 @@ def segment_max(values: Tensor, index: Tensor, size: int) -> Tensor:
 def segment_log_softmax(values: Tensor, index: Tensor, size: int) -> Tensor:
     shifted = values - segment_max(values.detach(), index, size).index_select(0, index)
     return shifted - torch.log(segment_sum(shifted.exp(), index, size)).index_select(0, index)
+
+
+class Bags:
+    """Sums of chosen rows, in one pass that copies none. ``index`` is sorted: each row's bag."""
+
+    def __init__(
+        self, rows: Tensor, index: Tensor, size: int, weights: Tensor | None = None
+    ) -> None:
+        self._rows, self._weights = rows, weights
+        self._starts = torch.searchsorted(index, torch.arange(size, device=index.device))
+
+    def sum(self, values: Tensor) -> Tensor:
+        """[N, B, F] to [size, B, F]."""
+        weights = None if self._weights is None else self._weights.to(values.dtype)
+        sums = torch.embedding_bag(
+            values.flatten(1), self._rows, self._starts, per_sample_weights=weights
+        )[0]
+        return sums.view(len(sums), *values.shape[1:])

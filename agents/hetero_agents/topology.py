@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
 from hetero_agents.incidence import Matrix, matrices_of
-from hetero_agents.segments import segment_sum
+from hetero_agents.segments import Bags, segment_sum
 from hetero_tsc import ControlGraph, Junction
 
 type Indices = NDArray[np.intp]
@@ -74,6 +74,8 @@ class Relation:
 
     def mean(self, values: Tensor) -> Tensor:
         """[edges, B, F] to [size, B, F]."""
+        if not torch.is_grad_enabled():
+            return self._bags.sum(values)
         if self._weights is not None:
             values = values * self._weights.to(values.dtype)
         return segment_sum(values, self.index, self.size) * self._share.to(values.dtype)
@@ -81,6 +83,12 @@ class Relation:
     def gather(self, values: Tensor) -> Tensor:
         """[size, B, F] to [edges, B, F]: each edge gets its node's row."""
         return values.index_select(0, self.index)
+
+    @cached_property
+    def _bags(self) -> Bags:
+        index, edges = self.index.sort(stable=True)
+        weights = self._share[index] * (1 if self._weights is None else self._weights[edges])
+        return Bags(edges, index, self.size, weights.flatten())
 
 
 class Topology:
@@ -103,15 +111,12 @@ class Topology:
         self.upstream, downstream = joined("connectors", groups)
         weights = joined("weights", 0 * groups).float()
         self.connector = Relation(downstream, int(groups[-1]), weights)
-        opposed, self._foes = joined("foes", movements)
-        self._first_foes = torch.searchsorted(opposed, torch.arange(len(ones), device=device))
-        self._foe_share = _share(opposed, int(movements[-1]))
+        opposed, foes = joined("foes", movements)
+        self._foes, self._foe_share = Bags(foes, opposed, len(ones)), _share(opposed, len(ones))
 
     def foe_mean(self, values: Tensor) -> Tensor:
         """[M, B, F] to the same. Fused, since a row for each pair of foes would be many."""
-        # torch's fast kernel only sums.
-        sums = embedding_bag(self._foes, values.flatten(1), self._first_foes, mode="sum")
-        return sums.view_as(values) * self._foe_share.to(values.dtype)
+        return self._foes.sum(values) * self._foe_share.to(values.dtype)
 
 
 class Buckets:

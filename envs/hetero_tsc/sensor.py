@@ -1,7 +1,7 @@
 """Counts the traffic, with five cheap SUMO calls per vehicle and the rest in numpy."""
 
 from collections import Counter
-from collections.abc import Callable
+from functools import cache
 from itertools import repeat
 from typing import Any
 
@@ -27,17 +27,6 @@ _ALL = slice(None)
 _PENDING, _INSIDE, _EXIT, _PROTECTED, _SPILLED = map(
     int, (Count.PENDING, Count.INSIDE, Count.EXIT, Count.PROTECTED, Count.SPILLED)
 )
-
-
-class _Memo(dict[str, Any]):
-    """Asks SUMO only once for what cannot change about a vehicle."""
-
-    def __init__(self, ask: Callable[[str], Any]) -> None:
-        self._ask = ask
-
-    def __missing__(self, name: str) -> Any:
-        value = self[name] = self._ask(name)
-        return value
 
 
 class Sensor:
@@ -83,9 +72,10 @@ class Sensor:
         self._memory: dict[Any, Any] = {}
         vehicle = sumo.vehicle
         add, kind = self._lookahead.add, fastest(sumo, "vehicle", "getVehicleClass")
-        self._is_bus = _Memo(lambda name: MODES.get(kind(name)) in ("bus", "rail"))
-        self._first_row = _Memo(lambda name: add(vehicle.getRouteID(name), vehicle.getRoute(name)))
-        self._first_edge = _Memo(lambda name: vehicle.getRoute(name)[0])
+        # SUMO is asked only once for what cannot change about a vehicle.
+        self._is_bus = cache(lambda name: MODES.get(kind(name)) in ("bus", "rail"))
+        self._first_row = cache(lambda name: add(vehicle.getRouteID(name), vehicle.getRoute(name)))
+        self._first_edge = cache(lambda name: vehicle.getRoute(name)[0])
         self._has_stops = bool(sumo.busstop.getIDCount() or sumo.parkingarea.getIDCount())
         self._lookahead.reset()
 
@@ -103,7 +93,7 @@ class Sensor:
             # Only the vehicle is sure to know: SUMO forgets a route while scaled copies drive it.
             row[new] = self._lookahead.add(get_route(names[new]), vehicle.getRoute(names[new]))
         row += collect(map(get_index, names), np.intp, size)
-        is_bus = collect(map(self._is_bus.__getitem__, names), np.bool_, size)
+        is_bus = collect(map(self._is_bus, names), np.bool_, size)
 
         place, is_inside, is_on_road = self._lane_flags.take(lane, 1)
         rest, offset, limit = self._lane_sizes.take(lane, 1)
@@ -133,7 +123,7 @@ class Sensor:
         counts[_EXIT:_PROTECTED] = present.take(self._graph.target, 1)
         if pending := self._sumo.simulation.getPendingVehicles():
             counts[_PENDING] = self._count_pending(pending)
-            if buses := tuple(filter(self._is_bus.__getitem__, pending)):
+            if buses := tuple(filter(self._is_bus, pending)):
                 counts[Count.BUSES_BEYOND] += self._count_pending(buses)
         if self._kerbs and self._sumo.person.getIDCount():
             self._count_persons(counts)
@@ -160,7 +150,7 @@ class Sensor:
     def _count_pending(self, pending: tuple[str, ...]) -> NDArray[Any]:
         """[M]. There can be thousands. A camera counts them toward their road's lanes."""
         if self._camera:
-            entries = Counter(map(self._first_edge.__getitem__, pending))
+            entries = Counter(map(self._first_edge, pending))
             roads = [(road, n) for e, n in entries.items() if (road := self._net.edges.get(e))]
             lanes = [self._lane_index[lane] for road, _ in roads for lane in road.lanes]
             each = np.array([n / len(road.lanes) for road, n in roads for _ in road.lanes])
@@ -168,7 +158,7 @@ class Sensor:
             assert sight.share is not None
             movement, weights = sight.movement, sight.share * each[sight.vehicle]
         else:
-            rows = np.fromiter(map(self._first_row.__getitem__, pending), np.intp, len(pending))
+            rows = np.fromiter(map(self._first_row, pending), np.intp, len(pending))
             movement, weights = self._lookahead.read(rows)[0][0], None
         return np.bincount(movement, weights, self._movements + 1)[:-1]
 

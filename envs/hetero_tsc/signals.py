@@ -47,7 +47,7 @@ class Signals:
         self._graph = graph
         self._streams = streams = Streams(graph)
         self._lights = [_light(graph, streams, index) for index in range(len(graph.junctions))]
-        self._mask = Mask(graph, net, streams)
+        self._mask, self._waits = Mask(graph, net, streams), Waits(graph, streams)
         self._min_green, self._hold = millis(graph.min_green), millis(graph.hold)
         self._second = millis(whole_steps(1.0, graph.step_length))
 
@@ -69,7 +69,7 @@ class Signals:
         self._green_since = np.full(len(self._lights), float(simulation.now))  # ms
         self._service = np.zeros((2, len(self._graph.movements)), np.float32)  # protected, yielding
         self._at_red = np.zeros(len(self._streams), bool)  # and some phase would serve it
-        self._waits = Waits(self._graph, self._streams)
+        self._waits.reset()
         for index, light in enumerate(self._lights):
             if take_over:
                 self._take_over(index, light)

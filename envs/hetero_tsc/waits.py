@@ -13,13 +13,15 @@ _STALLED, _UNSERVED, _INSIDE_HALTED = map(int, (Count.STALLED, Count.UNSERVED, C
 
 
 class Waits:
-    """The clocks of one episode, in s."""
+    """The clocks, in s."""
 
     def __init__(self, graph: ControlGraph, streams: Streams) -> None:
         self._streams = streams
         self._can_be_protected = np.concatenate([j.protects.any(axis=0) for j in graph.junctions])
-        self.waiting, self.at_red = np.zeros((2, len(streams)), np.float32)  # [K]: how many; s
-        self.at_yield = np.zeros(len(graph.movements), np.float32)  # with any reds in between
+
+    def reset(self) -> None:
+        self.waiting, self.at_red = np.zeros((2, len(self._streams)), np.float32)  # [K] vehicles; s
+        self.at_yield = np.zeros(len(self._can_be_protected), np.float32)  # with reds in between
         self._stalled = self._unserved = self._no_gap = self.at_yield
 
     def update(self, counts: Floats, elapsed: float, is_red: NDArray[np.bool_]) -> None:
