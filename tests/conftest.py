@@ -6,8 +6,9 @@ import pytest
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests already use every core
 
 import hetero_tsc
-from helpers import netgenerate
+from helpers import cli, netgenerate
 from hetero_tsc.simulation import is_free
+from town import saved, town
 
 
 @pytest.fixture(autouse=True)
@@ -41,3 +42,14 @@ def with_crossings(tmp_path_factory):
         *("--grid", "--grid.number", 1, "--grid.attach-length", 100, "-L", 2),
         *("--tls.set", "A0", "--no-turnarounds", "--sidewalks.guess", "--crossings.guess"),
     )
+
+
+@pytest.fixture(scope="session")
+def town_file(tmp_path_factory):
+    return saved(tmp_path_factory.mktemp("map") / "town.osm", town())
+
+
+@pytest.fixture(scope="session")
+def imported(town_file):
+    folder = town_file.parent / "out"
+    return folder, cli("import", town_file, "--out", folder)

@@ -4,11 +4,7 @@ import bz2
 import gzip
 import json
 import math
-import re
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import pairwise
-from urllib.parse import parse_qs
 
 import osmium
 import pytest
@@ -17,68 +13,11 @@ from lxml import etree
 import hetero_tsc
 from helpers import cli
 from hetero_phasegen import read_net
-from hetero_tsc import EnvConfig, HeteroError, InputError, import_map, load_scenario, run_reference
+from hetero_tsc import EnvConfig, InputError, import_map, load_scenario, run_reference
 from hetero_tsc.geometry import read_geometry
-from hetero_tsc.maps import osm, overpass
+from hetero_tsc.maps import osm
 from hetero_tsc.maps.side import is_left_hand
-
-BOX = "48.9,7.9,49.1,8.1"
-
-
-def town(lat=49.0, lon=8.0, signals=True, roundabout=0):
-    """Three streets by three, and a fragment far off, as XML elements with the nodes first."""
-    nodes, ways = [], []
-
-    def way(refs, **tags):
-        rows = [f'<nd ref="{ref}"/>' for ref in refs]
-        rows += [f'<tag k="{key}" v="{value}"/>' for key, value in tags.items()]
-        ways.append(f'<way id="{len(ways) + 1}">{"".join(rows)}</way>')
-
-    def node(number, north, east, tag=""):
-        place = f'lat="{lat + north * 0.002:.6f}" lon="{lon + east * 0.003:.6f}"'
-        nodes.append(f'<node id="{number}" {place}>{tag}</node>')
-
-    for row in range(5):
-        for column in range(5):
-            is_signal = signals and row == 2 and 0 < column < 4
-            node(
-                1 + 5 * row + column,
-                row,
-                column,
-                '<tag k="highway" v="traffic_signals"/>' * is_signal,
-            )
-    for street in (1, 2, 3):
-        way(range(1 + 5 * street, 6 + 5 * street), highway="secondary", name="Straße &lt;b&gt;")
-        way(range(1 + street, 26, 5), highway="tertiary")
-    node(50, 9, 9)
-    node(51, 9, 10)
-    way([50, 51, 999], highway="residential")
-    way([1, 7], highway="footway")
-    for step in range(6 * abs(roundabout)):
-        node(60 + step, 8 + 0.1 * math.cos(step), 0.1 * math.sin(step) * roundabout)
-    if roundabout:
-        way([*range(60, 66), 60], highway="tertiary", junction="roundabout")
-    return nodes + ways
-
-
-def document(elements):
-    return f'<?xml version="1.0"?><osm version="0.6">{"".join(elements)}</osm>'.encode()
-
-
-def saved(path, elements):
-    path.write_bytes(document(elements))
-    return path
-
-
-@pytest.fixture(scope="module")
-def town_file(tmp_path_factory):
-    return saved(tmp_path_factory.mktemp("map") / "town.osm", town())
-
-
-@pytest.fixture(scope="module")
-def imported(town_file):
-    folder = town_file.parent / "out"
-    return folder, cli("import", town_file, "--out", folder)
+from town import document, saved, town
 
 
 def test_the_papers_import_shares_a_rate_among_flows(town_file, tmp_path):
@@ -224,62 +163,6 @@ def test_or_asked_for(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "count", ['<edge id="3#1" entered="60"/>', '<edgeRelation from="3#1" to="3#2" count="60"/>']
-)
-def test_counts_set_the_demand(town_file, tmp_path, count):
-    counts = tmp_path / "counts.xml"
-    counts.write_text(f'<data><interval begin="7:00:00" end="25800">{count}</interval></data>')
-    summary = import_map(town_file, tmp_path / "out", counts=counts, driving_side="left")
-    routes = [
-        r.get("edges").split() for r in etree.parse(tmp_path / "out/demand.rou.xml").iter("route")
-    ]
-    assert len(routes) == 60 and all("3#1" in route for route in routes) and summary.left_hand
-    scenario = load_scenario(tmp_path / "out/scenario.sumocfg")
-    assert (scenario.begin, scenario.end) == (25200, 25800)
-    counts.write_text(counts.read_text().replace("3#1", "elsewhere"))
-    with pytest.raises(InputError, match="edge 'elsewhere' is not in"):
-        import_map(town_file, tmp_path / "other", counts=counts)
-
-
-def fitted(town_file, folder, *intervals):
-    """The summary and the routes of an import with those counts, each for ten minutes."""
-    rows = (
-        f'<interval begin="{600 * n}" end="{600 * n + 600}">{counts}</interval>'
-        for n, counts in enumerate(intervals)
-    )
-    (folder / "counts.xml").write_text(f"<data>{''.join(rows)}</data>")
-    summary = import_map(town_file, folder / "out", counts=folder / "counts.xml")
-    routes = etree.parse(folder / "out/demand.rou.xml").iter("route")
-    return summary, [route.get("edges").split() for route in routes]
-
-
-def test_fitted_trips_turn_round_only_where_that_is_counted(town_file, imported, tmp_path):
-    net = load_scenario(imported[0] / "scenario.sumocfg").net
-    u_turns = sorted((turn.from_edge, turn.to_edge) for turn in net.turns if turn.is_turnaround)
-    counted = next(turn for turn in u_turns if not turn[0].lstrip("-").startswith("3#"))
-    counts = '<edge id="3#1" entered="300"/><edgeRelation from="{}" to="{}" count="7"/>'
-    _, routes = fitted(town_file, tmp_path, counts.format(*counted))
-    assert sum("3#1" in route for route in routes) == 300
-    assert [turn for route in routes for turn in pairwise(route) if turn in u_turns] == [
-        counted
-    ] * 7
-
-
-def test_the_fit_is_reported_over_all_intervals(town_file, tmp_path):
-    impossible = '<edge id="3#1" entered="10"/><edgeRelation from="3#1" to="3#2" count="90"/>'
-    summary, _ = fitted(town_file, tmp_path, impossible, '<edge id="3#1" entered="20"/>')
-    found = re.search(r"with (\d+) of 120 passages, and a GEH under 5 for 2 of 3", summary.demand)
-    assert 30 <= int(found[1]) <= 40
-
-
-def test_a_turn_that_does_not_exist_may_only_be_counted_as_0(town_file, tmp_path):
-    counts = '<edge id="3#1" entered="5"/><edgeRelation from="3#2" to="3#1" count="{}"/>'
-    with pytest.raises(InputError, match="no turn from '3#2' to '3#1'"):
-        fitted(town_file, tmp_path, counts.format(4))
-    assert len(fitted(town_file, tmp_path, counts.format(0))[1]) == 5
-
-
-@pytest.mark.parametrize(
     ("name", "content", "message"),
     [
         ("m.osm", document(town())[:-900], "cut off"),
@@ -301,61 +184,3 @@ def test_a_useless_map_is_named_and_leaves_nothing(tmp_path, name, content, mess
 def test_other_work_is_not_overwritten(town_file):
     with pytest.raises(InputError, match="holds other work"):
         import_map(town_file, town_file.parent)
-
-
-@pytest.fixture
-def server(monkeypatch):
-    """A local stand-in for Overpass that gives its ``replies`` in turn."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"])).decode()
-            local.requests.append((self.headers["User-Agent"], parse_qs(body)["data"][0]))
-            status, content = local.replies.pop(0)
-            self.send_response(status)
-            self.end_headers()
-            self.wfile.write(content)
-
-        def log_message(self, *_):
-            pass
-
-    monkeypatch.setattr(overpass, "_PAUSE_S", 0.01)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), Handler) as local:
-        local.requests, local.url = [], f"http://127.0.0.1:{local.server_port}/api/interpreter"
-        threading.Thread(target=local.serve_forever, args=(0.01,), daemon=True).start()
-        yield local
-        local.shutdown()
-
-
-def test_a_box_is_downloaded_after_the_server_was_busy(server, tmp_path):
-    server.replies = [(429, b""), (504, b""), (200, document(town()))]
-    assert import_map(None, tmp_path / "out", bbox=BOX, overpass_url=server.url).signals == 3
-    agent, query = server.requests[-1]
-    assert agent.startswith("hetero-tsc/") and f"({BOX})" in query and "[timeout:180]" in query
-
-
-@pytest.mark.parametrize(
-    ("replies", "message"),
-    [
-        ([(429, b"")] * 3, "too many requests"),
-        (
-            [(400, b"<p><strong>Error</strong>: line 1: parse error</p>")],
-            "400: line 1: parse error",
-        ),
-        ([(200, document([*town(), "<remark>runtime error: timed out</remark>"]))], "timed out"),
-        ([(200, document(town())[:-50])], "not a whole map"),
-    ],
-    ids=range(4),
-)
-def test_the_servers_errors_are_passed_on(server, tmp_path, replies, message):
-    server.replies = list(replies)
-    with pytest.raises(HeteroError, match=message):
-        import_map(None, tmp_path / "out", bbox=BOX, overpass_url=server.url)
-    assert len(server.requests) == len(replies)
-
-
-def test_a_huge_box_is_not_even_asked_for(server, tmp_path):
-    with pytest.raises(InputError, match="limit for a download"):
-        import_map(None, tmp_path / "out", bbox="48,7,50,9", overpass_url=server.url)
-    assert not server.requests
