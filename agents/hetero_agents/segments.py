@@ -44,6 +44,7 @@ class Bags:
     def sum(self, values: Tensor) -> Tensor:
         """[N, B, F] to [size, B, F]."""
         weights = None if self._weights is None else self._weights.to(values.dtype)
+        # torch's fast kernel only sums, and its wrapper in `functional` only adds checks.
         sums = torch.embedding_bag(
             values.flatten(1), self._rows, self._starts, per_sample_weights=weights
         )[0]

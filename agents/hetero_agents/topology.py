@@ -74,7 +74,7 @@ class Relation:
 
     def mean(self, values: Tensor) -> Tensor:
         """[edges, B, F] to [size, B, F]."""
-        if not torch.is_grad_enabled():
+        if not torch.is_grad_enabled():  # backwards, bags are no faster
             return self._bags.sum(values)
         if self._weights is not None:
             values = values * self._weights.to(values.dtype)

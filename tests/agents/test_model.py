@@ -9,7 +9,7 @@ import torch
 import hetero_tsc
 from hetero_agents import Incidence, segments
 from hetero_agents.model import ModelConfig, MovementGNN
-from hetero_agents.topology import Buckets, Topology, Wiring
+from hetero_agents.topology import Buckets, Relation, Topology, Wiring
 
 PAPER = ModelConfig(29, 4, scores=1, residual=False, junction_mean=False)
 OURS = ModelConfig(foe_mean=True, by_movement=True, gated=True)
@@ -87,6 +87,23 @@ def test_a_large_graph_scores_the_same_without_gradients(graph):
         quick = model(Topology(wirings), x_l, x_m)
     assert "aten::conv2d" in {event.name for event in profile.events()}
     torch.testing.assert_close(quick, model(Topology(wirings), x_l, x_m))
+
+
+@pytest.mark.parametrize("edges", [0, 1, 40])
+def test_a_weighted_mean_is_the_same_without_gradients(edges):
+    torch.manual_seed(0)
+    index, weights, values = (
+        torch.randint(30, (edges,)),
+        torch.rand(edges),
+        torch.randn(edges, 2, 3),
+    )
+    relation = Relation(index, 30, weights)
+    member = (index == torch.arange(30)[:, None]).float()
+    shares = member * weights / member.sum(1, keepdim=True).clamp(min=1)
+    for is_learning in True, False:
+        with torch.set_grad_enabled(is_learning):
+            mean = relation.mean(values)
+        torch.testing.assert_close(mean, torch.einsum("ne,ebf->nbf", shares, values))
 
 
 def test_the_papers_model_has_the_papers_size():
