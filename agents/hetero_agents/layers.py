@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 _MANY_ROWS = 1000  # below this, oneDNN takes longer to start than it saves
+_MANY_VALUES = 20_480  # up to this, torch convolves by a slow kernel of its own
 
 
 class Affine(NamedTuple):
@@ -32,7 +33,7 @@ class Affine(NamedTuple):
             # Given a bias, torch returns a view, and each change in place to a view costs copies.
             mapped = functional.linear(values, weight)
             return mapped if bias is None else mapped.add_(bias.to(mapped.dtype))
-        if values.shape[0] < _MANY_ROWS or not values.is_cpu:
+        if values.shape[0] < _MANY_ROWS or values.numel() <= _MANY_VALUES or not values.is_cpu:
             return functional.linear(values, weight, bias)
         image = values.reshape(1, 1, -1, values.shape[-1]).permute(0, 3, 1, 2)  # channels last
         mapped = torch.conv2d(image, weight[..., None, None], bias, dilation=2)
