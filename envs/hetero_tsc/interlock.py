@@ -47,7 +47,8 @@ class Interlocks:
 
     def orders(self, traffic: Traffic, decision: int) -> Orders:
         is_near = traffic.distance <= np.maximum(_HORIZON_M, traffic.speed * _HORIZON_S)
-        taken, needed = self._room.shares(traffic, is_near)
+        taken = self._room.taken(traffic)
+        needed = taken + self._room.wanted(traffic, is_near)
         if not (pairs := [p for p in self._pairs if all(side.is_full(needed) for side in p)]):
             return Orders([], [])
         coming = self._coming(traffic, is_near)

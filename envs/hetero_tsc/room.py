@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from hetero_tsc.graph import ControlGraph
+from hetero_tsc.graph import ControlGraph, Indices
 from hetero_tsc.traffic import Traffic
 
 type Shares = NDArray[np.float64]  # [L] of one lane's length: a whole queue may choose the same
@@ -23,26 +23,26 @@ class Room:
         self._entered = np.append(own[graph.target], none)  # by movement
         turned_off = np.where([m.turn == "s" for m in graph.movements], none, own[graph.source])
         # By a vehicle's place. One within a junction can be between two such roads.
-        reached = np.concatenate([own, self._entered])
-        self._by_place = np.array([reached, np.concatenate([[none] * none, turned_off, [none]])])
+        self._reached = np.concatenate([own, self._entered])
+        self._left = np.concatenate([np.full(none, none), turned_off, [none]])
 
-    def shares(self, traffic: Traffic, is_near: NDArray[np.bool_]) -> tuple[Shares, Shares]:
-        """What is taken, and what will be once the ``is_near`` [V] have passed their next light.
+    def taken(self, traffic: Traffic) -> Shares:
+        """By those on it or just before it, and by turners just past it, who may overhang it."""
+        reached, left = self._reached.take(traffic.lane_group), self._left.take(traffic.lane_group)
+        return self._shares(traffic, reached) + self._shares(traffic, left)
 
-        It is taken by those on it or just before it, and by turners who may still overhang it.
-        """
+    def wanted(self, traffic: Traffic, is_near: NDArray[np.bool_]) -> Shares:
+        """By those of the ``is_near`` [V] who will enter it at their next light."""
+        entered = self._entered.take(traffic.movement)
+        return self._shares(traffic, np.where(is_near, entered, self._none))
+
+    def _shares(self, traffic: Traffic, groups: Indices) -> Shares:
         if self not in traffic.memory:
             traffic.memory[self] = _spaces(traffic)
-        none = self._none
-        entered = np.where(is_near, self._entered.take(traffic.movement), none)
-        groups = np.append(self._by_place.take(traffic.lane_group, 1), entered)
-        found = (groups != none).nonzero()[0]
-        kinds, vehicles = np.divmod(found, len(entered))
+        vehicles = (groups != self._none).nonzero()[0]
         names = map(traffic.vehicles.__getitem__, vehicles.tolist())
-        metres = np.fromiter(map(traffic.memory[self], names), np.float64, len(found))
-        sums = np.bincount(kinds * none + groups.take(found), metres, 3 * none)
-        reached, left, wanted = sums.reshape(3, -1) * self._per_metre
-        return (taken := reached + left), taken + wanted
+        metres = np.fromiter(map(traffic.memory[self], names), np.float64, len(vehicles))
+        return np.bincount(groups.take(vehicles), metres, self._none) * self._per_metre
 
 
 def _spaces(traffic: Traffic) -> Callable[[str], float]:
