@@ -21,8 +21,8 @@ class Waits:
 
     def reset(self) -> None:
         self.waiting, self.at_red = np.zeros((2, len(self._streams)), np.float32)  # [K] vehicles; s
-        self.at_yield = np.zeros(len(self._can_be_protected), np.float32)  # with reds in between
-        self._stalled = self._unserved = self._no_gap = self.at_yield
+        clocks = np.zeros((4, len(self._can_be_protected)), np.float32)
+        self._stalled, self._unserved, self._no_gap, self.at_yield = clocks
 
     def update(self, counts: Floats, elapsed: float, is_red: NDArray[np.bool_]) -> None:
         """Fill in the rows of ``counts`` [len(Count), M] that are waits. ``is_red`` is [K]."""
@@ -39,4 +39,4 @@ class Waits:
         is_stuck = np.logical_and(counts[_INSIDE_HALTED], yielding)
         is_stuck |= is_unserved & self._can_be_protected
         self._no_gap = (self._no_gap + elapsed) * is_stuck
-        self.at_yield = self._no_gap * yielding
+        self.at_yield = self._no_gap * yielding  # [M], with any reds in between
