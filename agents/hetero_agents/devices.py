@@ -25,8 +25,11 @@ def repeatable(device: str) -> Iterator[None]:
 
     A user's module with an operation that cannot be repeated gets torch's warning, and runs.
     """
+    if torch.device(device).type != "cuda":  # setting the mode imports torch's compiler
+        yield
+        return
     before = torch.get_deterministic_debug_mode()
-    torch.set_deterministic_debug_mode(max(before, int(torch.device(device).type == "cuda")))
+    torch.set_deterministic_debug_mode(max(before, 1))
     try:
         yield
     finally:

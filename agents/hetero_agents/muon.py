@@ -5,8 +5,7 @@ a third of each update there.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -16,29 +15,23 @@ _ADAMS_RMS = 0.2
 _QUINTIC, _ROUNDS = (3.4445, -4.775, 2.0315), 5  # they take singular values to about 0.7 to 1.2
 
 
-class Muon(torch.optim.Optimizer):
-    """Steps along the Nesterov momentum of each matrix, with its singular values evened out."""
-
-    def __init__(self, matrices: Iterable[Tensor], weight_decay: float) -> None:
-        super().__init__(matrices, {"lr": 0.0, "weight_decay": weight_decay})
-
-    @torch.no_grad()
-    def step(self, closure: Any = None) -> Any:
-        [group] = self.param_groups
-        by_shape = defaultdict(list)
-        for matrix in group["params"]:
-            if matrix.grad is not None:
-                by_shape[matrix.shape].append(matrix)
-        for shape, matrices in by_shape.items():
-            directions = _evened(torch.stack([self._momentum(matrix) for matrix in matrices]))
-            for matrix, direction in zip(matrices, directions):
-                matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.sub_(direction, alpha=group["lr"] * _ADAMS_RMS * max(shape) ** 0.5)
-
-    def _momentum(self, matrix: Tensor) -> Tensor:
-        assert matrix.grad is not None
-        mean = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
-        return matrix.grad.lerp(mean.lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM)
+def muon(
+    matrices: Sequence[Tensor],
+    gradients: Sequence[Tensor],
+    momenta: Sequence[Tensor],
+    rate: float,
+    weight_decay: float,
+) -> None:
+    """Step along the Nesterov momentum of each matrix, with its singular values evened out."""
+    by_shape = defaultdict(list)
+    for matrix, gradient, momentum in zip(matrices, gradients, momenta):
+        nesterov = gradient.lerp(momentum.lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
+        by_shape[matrix.shape].append((matrix, nesterov))
+    for shape, pairs in by_shape.items():
+        alike, directions = zip(*pairs)
+        for matrix, direction in zip(alike, _evened(torch.stack(directions))):
+            matrix.mul_(1 - rate * weight_decay)
+            matrix.sub_(direction, alpha=rate * _ADAMS_RMS * max(shape) ** 0.5)
 
 
 def _evened(matrices: Tensor) -> Tensor:

@@ -1,9 +1,13 @@
-"""The gradient step: Muon for the weight matrices, and Adam for the rest."""
+"""The gradient step: Muon for the weight matrices, and Adam for the rest.
+
+Both are functions here, since torch's optimiser classes import its compiler, which takes seconds.
+"""
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
-from hetero_agents.muon import Muon
+from hetero_agents.muon import muon
 
 _MUON_RATE = 2.5  # times Adam's: its steps move the policy less for their size
 _MUON_DECAY = 0.05  # its steps never shrink, so the weights would grow without end
@@ -13,38 +17,53 @@ _HEAD = 2  # rows; a matrix that gives only the scores or a value has no directi
 class Optimiser:
     """Muon steps equally far in every direction of a matrix, and so learns from fewer samples.
 
-    ``moments`` are those of a run that carries on, by "parameter/moment".
+    ``moments`` are by "parameter/moment", and given for a run that carries on.
     """
 
-    def __init__(self, model: nn.Module, muon: bool, moments: dict[str, Tensor]) -> None:
-        self._named = named = dict(model.named_parameters())
-        matrices = {n for n, p in named.items() if muon and p.ndim == 2 and min(p.shape) > _HEAD}
-        adam = torch.optim.Adam([p for n, p in named.items() if n not in matrices], fused=True)
-        self._rates: dict[torch.optim.Optimizer, float] = {adam: 1.0}
-        self._owners: dict[str, torch.optim.Optimizer] = dict.fromkeys(named, adam)
-        if matrices:
-            other = Muon([p for n, p in named.items() if n in matrices], _MUON_DECAY)
-            self._rates[other] = _MUON_RATE
-            self._owners |= dict.fromkeys(matrices, other)
-        for key, tensor in moments.items():
-            name, _, moment = key.partition("/")
-            self._owners[name].state[named[name]][moment] = tensor.to(named[name].device)
-
-    def set_rate(self, rate: float) -> None:
-        for optimiser, factor in self._rates.items():
-            optimiser.param_groups[0]["lr"] = rate * factor
-
-    def zero_grad(self) -> None:
-        for optimiser in self._rates:
-            optimiser.zero_grad()
-
-    def step(self) -> None:
-        for optimiser in self._rates:
-            optimiser.step()
-
-    def moments(self) -> dict[str, Tensor]:
-        return {
-            f"{name}/{moment}": tensor
-            for name, parameter in self._named.items()
-            for moment, tensor in self._owners[name].state.get(parameter, {}).items()
+    def __init__(self, model: nn.Module, use_muon: bool, moments: dict[str, Tensor]) -> None:
+        self.rate = 1e-3  # Adam's
+        self._named: dict[str, Tensor] = dict(model.named_parameters())
+        self._matrices = {
+            n for n, p in self._named.items() if use_muon and p.ndim == 2 and min(p.shape) > _HEAD
         }
+        self.moments = {
+            key: moment.to(self._named[key.partition("/")[0]].device)
+            for key, moment in moments.items()
+        }
+
+    @torch.no_grad()
+    def step(self) -> None:
+        """A parameter without a gradient stays as it is."""
+        gradients = {n: p.grad for n, p in self._named.items() if p.grad is not None}
+        matrices = {n: self._named[n] for n in gradients if n in self._matrices}
+        others = {n: self._named[n] for n in gradients if n not in self._matrices}
+        muon(
+            list(matrices.values()),
+            [gradients[name] for name in matrices],
+            self._moment("momentum_buffer", matrices),
+            self.rate * _MUON_RATE,
+            _MUON_DECAY,
+        )
+        adam(
+            list(others.values()),
+            [gradients[name] for name in others],
+            self._moment("exp_avg", others),
+            self._moment("exp_avg_sq", others),
+            [],
+            self._moment("step", {name: p.new_zeros(()) for name, p in others.items()}),
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=self.rate,
+            weight_decay=0.0,
+            eps=1e-8,
+            maximize=False,
+        )
+
+    def _moment(self, kind: str, like: dict[str, Tensor]) -> list[Tensor]:
+        """Each starts as zeros."""
+        return [
+            self.moments.setdefault(f"{name}/{kind}", torch.zeros_like(tensor))
+            for name, tensor in like.items()
+        ]

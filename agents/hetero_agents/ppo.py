@@ -100,7 +100,7 @@ def update(
     schedule = [t for _ in range(epochs) for t in np.array_split(rng.permutation(horizon), parts)]
     history = defaultdict(list)
     for times in schedule:
-        optimiser.zero_grad()
+        model.zero_grad()
         means: dict[str, float] = defaultdict(float)
         passes = junctions * len(times) // _CPU_SAMPLES if device.type == "cpu" else 1
         for part in np.array_split(times, np.clip(passes, 1, len(times))):

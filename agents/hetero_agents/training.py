@@ -97,7 +97,7 @@ class _Training:
             if keeps_best and self._is_validation_due():
                 row |= self._validate()
             row["seconds"] = done["seconds"]
-            self.state.extras = self.optimiser.moments()
+            self.state.extras = self.optimiser.moments
             self.run.save(self.state, row)
             if not keeps_best:
                 self.run.save_policy(self.state)
@@ -122,7 +122,7 @@ class _Training:
             _fit_inputs(self.state.model, self._collect(one_each.values(), False))
         rollouts = self._collect(episodes, imitate)
         rate = config.learning_rate * (1 - self._progress() * (1 - config.final_rate))
-        self.optimiser.set_rate(rate := rate * (_FINE_RATE if config.init else 1))
+        self.optimiser.rate = rate * (_FINE_RATE if config.init else 1)
         losses = update(self.state.model, self.optimiser, rollouts, config, imitate, rng)
         sizes = [rollout.actions.size for rollout in rollouts]
         done["iteration"] += 1
@@ -133,7 +133,7 @@ class _Training:
             "samples_per_s": sum(sizes) / (time.monotonic() - began),
             "reward": float(np.average([rollout.reward for rollout in rollouts], weights=sizes)),
             "delay_s": float(np.mean([rollout.delay for rollout in rollouts])),
-            "learning_rate": rate,
+            "learning_rate": self.optimiser.rate,
             "lost_rollouts": len(episodes) - len(rollouts),
             **losses,
         }

@@ -2,6 +2,7 @@ import csv
 import os
 import signal
 import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -78,6 +79,17 @@ def test_the_command_carries_on_after_it_was_stopped(tmp_path, how):
     subprocess.run([*arguments, "--iterations", str(done + 2)], check=True)
     assert [int(row["iteration"]) for row in curves(tmp_path)] == list(range(1, done + 3))
     assert curves(tmp_path)[0] == first
+
+
+def test_training_on_a_cpu_does_not_load_torchs_compiler(tmp_path):
+    code = """
+import sys
+from hetero_agents import TrainConfig, train
+config = TrainConfig(iterations=1, horizon=2, batch=4)
+train(["grid:2x3"], sys.argv[1], config, workers=1, device="cpu")
+assert "torch._dynamo" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
 
 
 def test_a_killed_worker_costs_one_rollout(tmp_path):
