@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/hetero-tsc demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 # Full-length runs on the public data.
 test-slow: .venv/installed-dev

@@ -43,9 +43,9 @@ def test_the_interlock_keeps_turners_from_locking_it(tmp_path, agent):
 
     def locks(**settings):
         runs = (run(scenario, agent(), seed, duration=1200, **settings) for seed in range(8))
-        return sum(metrics.longest_halt_s > 300 for _, metrics in runs)
+        return any(metrics.longest_halt_s > 300 for _, metrics in runs)
 
-    assert locks() == 0 < locks(interlock=False)
+    assert not locks() and locks(interlock=False)
 
 
 def test_it_closes_single_signals_so_that_the_way_out_stays_open_and_opens_them_again(tmp_path):
