@@ -92,7 +92,8 @@ class Policy(JointAgent):
         buses = counts[:, Count.BUSES_HALTED] + counts[:, Count.BUSES_ARRIVING_10]
         if FURTHER + config.counts > Count.BUSES_BEYOND:  # it goes by what the model reads
             buses += counts[:, Count.BUSES_BEYOND]
-        gate: Floats = np.log1p(counts @ _STAKES) + self._idle
+        stakes = np.einsum("mc,c->m", counts, _STAKES)  # `@` would wake BLAS's threads
+        gate: Floats = np.log1p(stakes) + self._idle
         gate *= 1 + config.bus_gate * np.log1p(buses)
         gate *= 1 + config.spill_gate * np.sqrt(long_spill(counts))
         return gate

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hetero_phasegen import CROSSING, Net
 from hetero_tsc.camera import Camera
-from hetero_tsc.graph import ControlGraph
+from hetero_tsc.graph import ControlGraph, Indices
 from hetero_tsc.lookahead import Lookahead
 from hetero_tsc.metrics import MODES
 from hetero_tsc.tally import tally
@@ -20,8 +20,6 @@ from hetero_tsc.traffic import HALT_M_S, QUEUE_M_S, Count, Floats, Sight, Traffi
 _GETTERS = "Speed", "LanePosition", "LaneID", "RouteID", "RouteIndex"
 _EXIT_M = 30.0
 _JUNCTION_SPEED = 8.0  # m/s: stands in for the limits of the lanes within junctions
-# From moving, halted, blocking to all, halted, blocking.
-_AT_LEAST = np.triu(np.ones((3, 3), np.float32))
 _ALL = slice(None)
 # Plain ints index arrays several times faster than the enum's members.
 _PENDING, _INSIDE, _EXIT, _PROTECTED, _SPILLED = map(
@@ -116,9 +114,7 @@ class Sensor:
         is_spilled &= speed[ahead.vehicle] < QUEUE_M_S
         weights = is_spilled if ahead.share is None else is_spilled * ahead.share
         counts[_SPILLED] = np.bincount(ahead.movement, weights, movements + 1)[:-1]
-        spot = place * 3 + halted + (halted & (position < _EXIT_M))
-        spots = np.bincount(spot, None, 3 * (groups + movements + 1)).astype(np.float32)
-        present = _AT_LEAST.dot(spots.reshape(-1, 3).T)
+        present = _present(place, halted, halted & (position < _EXIT_M), groups + movements + 1)
         counts[_INSIDE:_EXIT] = present[:2, groups:-1]
         counts[_EXIT:_PROTECTED] = present.take(self._graph.target, 1)
         if pending := self._sumo.simulation.getPendingVehicles():
@@ -167,3 +163,11 @@ class Sensor:
             for person in self._sumo.edge.getLastStepPersonIDs(kerb):
                 if (row := self._crossings.get(self._sumo.person.getNextEdge(person))) is not None:
                     counts[[Count.HALTED, Count.HALTED_15], row] += 1
+
+
+def _present(
+    place: Indices, halted: NDArray[np.bool_], blocking: NDArray[np.bool_], places: int
+) -> Floats:
+    """[3, places]: all vehicles, the halted, and those of them that block the way in."""
+    spots = np.concatenate([place, place[halted] + places, place[blocking] + 2 * places])
+    return np.bincount(spots, None, 3 * places).astype(np.float32).reshape(3, -1)

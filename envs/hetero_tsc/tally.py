@@ -1,10 +1,16 @@
-"""From who heads for which movement to the columns of ``counts``. It needs no simulator."""
+"""From who heads for which movement to the columns of ``counts``. It needs no simulator.
+
+A matrix product would be the plain way to add up. But on a large network it wakes BLAS's threads,
+which then spin beside SUMO and hold up the agent's.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hetero_tsc.graph import Indices
 from hetero_tsc.traffic import BANDS_M, QUEUE_M_S, RANGE_M, Count, Floats, Sight
 
+type Weights = NDArray[np.float64] | None
 _BANDS = np.array(BANDS_M)
 _SLOTS = len(BANDS_M) + 1  # the last is out of range
 _ARRIVALS = {
@@ -32,9 +38,9 @@ _SPEED, _NEAREST, _COMING, _BUSES, _BEYOND, _BUSES_BEYOND = map(
 )
 
 
-def _sums() -> Floats:
-    """[counts, distance band × class]: which cells of the histogram add up to each count."""
-    sums = np.zeros((len(Count), _SLOTS, _CLASSES), np.float32)
+def _sums() -> NDArray[np.bool_]:
+    """[counts, distance band × class]: the cells whose vehicles make up each count."""
+    sums = np.zeros((len(Count), _SLOTS, _CLASSES), bool)
     for band in range(len(BANDS_M)):
         sums[[Count.HALTED, Count.HALTED_15 + band], band, _HALTED] = 1
         sums[[Count.MOVING, Count.MOVING_15 + band], band, :_HALTED] = 1
@@ -44,8 +50,25 @@ def _sums() -> Floats:
     return sums.reshape(len(Count), -1)
 
 
-_SUMS = _sums()
-_BUS_SUMS = _SUMS[[Count.HALTED, Count.MOVING, Count.ARRIVING_10]]
+class _Adder:
+    """Adds each vehicle to the rows of ``sums`` that hold its cell."""
+
+    def __init__(self, sums: NDArray[np.bool_]) -> None:
+        self._spare = len(sums)  # the row that pads each cell's list
+        rows = np.where(sums, np.arange(len(sums))[:, None], self._spare)
+        self._rows = np.sort(rows, axis=0)[: sums.sum(axis=0).max()]
+
+    def __call__(self, cell: Indices, movement: Indices, share: Weights, movements: int) -> Floats:
+        """[rows, M]"""
+        bins = (self._rows * (movements + 1)).take(cell, 1)
+        bins += movement
+        weights = None if share is None else np.tile(share, len(bins))
+        sums = np.bincount(bins.ravel(), weights, (self._spare + 1) * (movements + 1))
+        return sums.reshape(-1, movements + 1)[:-1, :-1].astype(np.float32)
+
+
+_add_all = _Adder(_sums())
+_add_buses = _Adder(_sums()[[Count.HALTED, Count.MOVING, Count.ARRIVING_10]])
 
 
 def tally(
@@ -64,18 +87,19 @@ def tally(
     speed = speed[vehicle]
     cell = _ARRIVALS_S.searchsorted(distance / (speed + 1e-9))
     cell[halted[vehicle]] = _HALTED
-    slot = movement * _SLOTS + _BANDS.searchsorted(distance)
-    cell += slot * _CLASSES
-    counts: Floats = _SUMS.dot(_by_movement(cell, share, _SLOTS * _CLASSES, movements))
+    band = _BANDS.searchsorted(distance)
+    cell += band * _CLASSES
+    counts = _add_all(cell, movement, share, movements)
     weights = speed if share is None else speed * share
-    counts[_SPEED:_NEAREST] = _by_movement(slot, weights, _SLOTS, movements)[:-1]
+    counts[_SPEED:_NEAREST] = _by_movement(movement * _SLOTS + band, weights, _SLOTS, movements)[
+        :-1
+    ]
     nearest = np.full(movements + 1, RANGE_M)
     np.minimum.at(nearest, movement, distance)
     np.maximum(nearest[:-1], 0, out=counts[_NEAREST])
     if len(buses := is_bus[vehicle].nonzero()[0]):
         shares = None if share is None else share[buses]
-        cells = _by_movement(cell[buses], shares, _SLOTS * _CLASSES, movements)
-        counts[_BUSES:_BEYOND] = _BUS_SUMS.dot(cells)
+        counts[_BUSES:_BEYOND] = _add_buses(cell[buses], movement[buses], shares, movements)
         far = (distance[buses] > RANGE_M) & (speed[buses] < QUEUE_M_S)
         queued = np.where(far, movement[buses], movements)
         counts[_BUSES_BEYOND] = _by_movement(queued, shares, 1, movements)[0]
@@ -86,9 +110,7 @@ def tally(
     return counts
 
 
-def _by_movement(
-    cells: NDArray[np.intp], weights: NDArray[np.float64] | None, width: int, movements: int
-) -> Floats:
+def _by_movement(cells: Indices, weights: Weights, width: int, movements: int) -> Floats:
     """A histogram as [``width`` cells of one movement, M], without those who head for none."""
     histogram = np.bincount(cells, weights, (movements + 1) * width).astype(np.float32)
     return histogram.reshape(movements + 1, -1)[:-1].T
