@@ -1,4 +1,4 @@
-"""Where the learner runs."""
+"""Where torch computes."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,3 +34,17 @@ def repeatable(device: str) -> Iterator[None]:
         yield
     finally:
         torch.set_deterministic_debug_mode(before)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """torch's threads spin while they wait for each other, as they do at every operation.
+
+    On our small tensors they gain little, and on shared cores they take many times as long.
+    """
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from hetero_agents.agent import Actions, JointAgent
 from hetero_agents.checkpoint import load_checkpoint
+from hetero_agents.devices import one_thread
 from hetero_agents.heap import Heap
 from hetero_agents.incidence import Incidence
 from hetero_agents.model import Model
@@ -70,12 +71,12 @@ class Policy(JointAgent):
 
     def infer(self, x_l: Floats, x_m: Floats) -> tuple[Floats, Floats]:
         """The movements' scores [M, 1 or 2] and the critic's values, [J or M]."""
-        with torch.inference_mode():
+        with one_thread(), torch.inference_mode():
             scores, values = self._folded(self._topology, *self._snapshot(x_l, x_m))
         return scores.numpy()[:, 0], values.numpy()[:, 0]
 
     def choose(self, observation: Observation) -> Actions:
-        with torch.inference_mode():
+        with one_thread(), torch.inference_mode():
             scores = self._folded.scores(self._topology, *self._snapshot(*self.inputs(observation)))
         self.scores = scores.numpy()[:, 0]  # of the last decision
         logits = self.incidence.logits(self.scores)

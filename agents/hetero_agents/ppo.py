@@ -1,7 +1,8 @@
 """PPO, with each junction an agent that has its own advantages, and shared weights."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +13,13 @@ from hetero_agents.advantages import estimate
 from hetero_agents.config import TrainConfig
 from hetero_agents.model import Model
 from hetero_agents.optimiser import Optimiser
+from hetero_agents.passes import Terms, passes
 from hetero_agents.rollout import Rollout
 from hetero_agents.segments import segment_log_softmax, segment_sum
-from hetero_agents.topology import Buckets, Topology
+from hetero_agents.topology import Buckets, Indices, Topology
 
 _ILLEGAL = -1e9  # as good as −∞ in a softmax, and 0 × it is no NaN
 _OUTLIER = 6.0  # standard deviations of the advantages
-_CPU_SAMPLES = 2048  # a pass over many more leaves the cache, and takes over twice as long for each
 
 
 class Samples(NamedTuple):
@@ -57,21 +58,23 @@ def join(rollouts: Sequence[Rollout], config: TrainConfig, device: str) -> Sampl
 
 
 def losses(
-    scores: Tensor, values: Tensor, buckets: Buckets, batch: Samples, clip: float
-) -> dict[str, Tensor]:
-    """Means over the minibatch. A decision with one legal phase trains only the critic."""
+    scores: Tensor, values: Tensor, buckets: Buckets, batch: Samples, clip: float, whole: Tensor
+) -> Terms:
+    """The batch's part of the means over a minibatch, whose masks are ``whole``.
+
+    A decision with one legal phase trains only the critic.
+    """
     junctions = len(batch.actions)
     logits = buckets.logits(scores).masked_fill(batch.masks == 0, _ILLEGAL)
     log_probs = segment_log_softmax(logits, buckets.junction, junctions)
     taken = log_probs.gather(0, buckets.starts[:, None] + batch.actions)
     entropy = -segment_sum(log_probs.exp() * log_probs, buckets.junction, junctions)
-    is_choice = segment_sum(batch.masks.float(), buckets.junction, junctions) > 1
-    share = is_choice / is_choice.sum().clamp(min=1)
+    share = _is_choice(batch.masks, buckets) / _is_choice(whole, buckets).sum().clamp(min=1)
     log_ratio = taken - batch.log_probs
     return {
         "policy_loss": (clipped_loss(log_ratio, batch.advantages, clip) * share).sum(),
         "imitation_loss": -(taken * share).sum(),
-        "value_loss": (values - batch.returns).square().mean(),
+        "value_loss": (values - batch.returns).square().mean(0).sum() / whole.shape[1],
         "entropy": (entropy * share).sum(),
         "kl": ((log_ratio.expm1() - log_ratio) * share).sum(),
     }
@@ -98,30 +101,33 @@ def update(
     parts = int(np.clip(round(junctions * horizon / config.minibatch), 1, horizon))
     epochs = 2 * config.epochs if imitate else config.epochs
     schedule = [t for _ in range(epochs) for t in np.array_split(rng.permutation(horizon), parts)]
-    history = defaultdict(list)
-    for times in schedule:
-        model.zero_grad()
-        means: dict[str, float] = defaultdict(float)
-        passes = junctions * len(times) // _CPU_SAMPLES if device.type == "cpu" else 1
-        for part in np.array_split(times, np.clip(passes, 1, len(times))):
-            index, share = torch.as_tensor(part, device=device), len(part) / len(times)
-            batch = Samples(*(tensor.index_select(1, index) for tensor in samples))
-            with torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device)):
-                scores, values = model(graph, batch.lane_groups, batch.movements)
-            terms = losses(scores, values, buckets, batch, config.clip)
-            loss = terms["policy_loss"] - config.entropy * terms["entropy"]
-            loss = terms["imitation_loss"] if imitate else loss
-            torch.autograd.backward(share * (loss + config.value_weight * terms["value_loss"]))
-            for name, term in terms.items():
-                means[name] += share * term.item()
-        for name, mean in means.items():
-            history[name].append(mean)
-        if not imitate and means["kl"] > config.max_kl:
-            break
-        torch.nn.utils.clip_grad_norm_(model.parameters(), config.max_gradient)
-        optimiser.step()
+
+    def terms_of(whole: Tensor, times: Indices) -> Terms:
+        index = torch.as_tensor(times, device=device)
+        batch = Samples(*(tensor.index_select(1, index) for tensor in samples))
+        with torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device)):
+            scores, values = model(graph, batch.lane_groups, batch.movements)
+        terms = losses(scores, values, buckets, batch, config.clip, whole)
+        loss = terms["policy_loss"] - config.entropy * terms["entropy"]
+        loss = terms["imitation_loss"] if imitate else loss
+        return {**terms, "loss": loss + config.value_weight * terms["value_loss"]}
+
+    history = []
+    with passes(model, junctions * horizon // parts) as runner:
+        for times in schedule:
+            whole = samples.masks[:, times.tolist()]
+            history.append(runner.backward(partial(terms_of, whole), times))
+            if not imitate and history[-1]["kl"] > config.max_kl:
+                break
+            torch.nn.utils.clip_grad_norm_(model.parameters(), config.max_gradient)
+            optimiser.step()
     shown = ("imitation_loss",) if imitate else ("policy_loss", "kl")
-    return {name: float(np.mean(history[name])) for name in (*shown, "value_loss", "entropy")}
+    return {name: fmean(m[name] for m in history) for name in (*shown, "value_loss", "entropy")}
+
+
+def _is_choice(masks: Tensor, buckets: Buckets) -> Tensor:
+    """[J, T]: whether more than one phase is legal."""
+    return segment_sum(masks.float(), buckets.junction, len(buckets.starts)) > 1
 
 
 def _has_fast_bfloat16(device: torch.device) -> bool:

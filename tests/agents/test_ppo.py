@@ -1,16 +1,15 @@
 import math
 from copy import deepcopy
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from torch.nn.utils import parameters_to_vector as flat
 
-from helpers import write_routes
-from hetero_agents import TrainConfig, ppo
+from helpers import run, write_routes
+from hetero_agents import Policy, TrainConfig, passes, ppo
 from hetero_agents.episodes import Episode, plan_episodes
-from hetero_agents.model import ModelConfig, MovementGNN
+from hetero_agents.model import ModelConfig, MovementGNN, UsersModel
 from hetero_agents.policy import FURTHER
 from hetero_agents.ppo import Samples, clipped_loss, join, losses, update
 from hetero_agents.rollout import Job, collect
@@ -39,7 +38,7 @@ def test_losses_by_hand_and_a_forced_choice_trains_only_the_critic():
         returns=torch.tensor([[1.0, 3.0]]),
     )
     p = 1 / (1 + math.exp(-1.7))
-    terms = losses(scores, torch.zeros(1, 2), Buckets([incidence]), batch, clip=0.2)
+    terms = losses(scores, torch.zeros(1, 2), Buckets([incidence]), batch, 0.2, batch.masks)
     assert {name: term.item() for name, term in terms.items()} == pytest.approx(
         {
             "policy_loss": -2 * p / 0.8,
@@ -159,25 +158,51 @@ def test_the_learner_sees_the_probabilities_that_the_workers_drew_from(experienc
     samples = join(rollouts, config, "cpu")
     scores, values = model(Topology([r.wiring for r in rollouts]), *samples[:2])
     buckets = Buckets([a for rollout in rollouts for a in rollout.wiring.incidences])
-    assert losses(scores, values, buckets, samples, 0.2)["kl"].item() == pytest.approx(0, abs=1e-7)
+    terms = losses(scores, values, buckets, samples, 0.2, samples.masks)
+    assert terms["kl"].item() == pytest.approx(0, abs=1e-7)
     stored = np.concatenate([rollout.values[:, :-1] for rollout in rollouts])
     assert values.detach().numpy() == pytest.approx(stored, abs=1e-4)
 
 
-def test_a_minibatch_in_several_passes_gives_the_same_step(experience, monkeypatch):
+@pytest.fixture
+def threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
+
+
+def test_a_minibatch_in_several_passes_or_threads_gives_the_same_step(
+    experience, monkeypatch, threads
+):
     model, _, rollouts = experience
-    rollouts = [replace(rollout, masks=np.ones_like(rollout.masks)) for rollout in rollouts]
     monkeypatch.setattr(ppo, "_has_fast_bfloat16", lambda device: False)
-    pupils = deepcopy(model), deepcopy(model)
-    for pupil, samples in zip(pupils, (10_000, 70)):
-        monkeypatch.setattr(ppo, "_CPU_SAMPLES", samples)
-        optimiser, config = (
-            torch.optim.SGD(pupil.parameters(), 1),
-            TrainConfig(epochs=1, max_kl=1e9),
-        )
-        update(pupil, optimiser, rollouts, config, False, np.random.default_rng(0))
-    torch.testing.assert_close(pupils[0].state_dict(), pupils[1].state_dict())
-    assert not torch.equal(pupils[0].score.weight, model.score.weight)
+    monkeypatch.setattr(passes, "_FEWEST_SAMPLES", 1)
+
+    def step(most, count):
+        monkeypatch.setattr(passes, "_MOST_SAMPLES", most)
+        threads(count)
+        pupil, config = deepcopy(model), TrainConfig(epochs=1, max_kl=1e9)
+        optimiser = torch.optim.SGD(pupil.parameters(), 1)
+        means = update(pupil, optimiser, rollouts, config, False, np.random.default_rng(0))
+        assert torch.get_num_threads() == count
+        return flat(pupil.parameters()), means
+
+    (whole, means), (split, split_means) = step(10_000, 1), step(70, 3)
+    torch.testing.assert_close(split, whole)
+    assert split_means == pytest.approx(means, abs=1e-5)
+    assert torch.equal(step(70, 3)[0], split) and not torch.equal(whole, flat(model.parameters()))
+
+
+def test_a_policy_decides_on_one_thread_and_leaves_torch_as_it_was(grid, threads):
+    class Counter(torch.nn.Module):
+        def forward(self, graph, lane_groups, movements):
+            seen.append(torch.get_num_threads())
+            return movements[..., :1]
+
+    seen = []
+    threads(3)
+    run(grid, Policy(UsersModel(Counter(), ModelConfig()), "default"), duration=4)
+    assert seen == [1, 1] and torch.get_num_threads() == 3
 
 
 GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="it needs a GPU")
