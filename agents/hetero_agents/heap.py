@@ -9,12 +9,18 @@ _RELEASE_AFTER = 250_000  # movements scored; each leaves up to about 1 kB behin
 _trim = ctypes.CDLL(None).malloc_trim if platform.libc_ver()[0] == "glibc" else None
 
 
+def keep_freed_blocks() -> None:
+    """Once glibc has freed a block this large, it keeps smaller ones instead of handing them back.
+
+    On a large graph, page faults otherwise double a decision's time.
+    """
+    np.empty(30 << 20, np.uint8)
+
+
 class Heap:
     def __init__(self) -> None:
         self._scored = 0
-        # Once glibc has freed a block this large, it keeps smaller ones instead of handing them
-        # back to the system. On a large graph, page faults otherwise double a decision's time.
-        np.empty(30 << 20, np.uint8)
+        keep_freed_blocks()
 
     def used(self, movements: int) -> None:
         """glibc seldom reuses the hole that an aligned tensor leaves, so hand its pages back."""

@@ -12,13 +12,12 @@ import torch
 from torch import Tensor, nn
 
 from hetero_agents.devices import one_thread
+from hetero_agents.heap import keep_freed_blocks
 from hetero_agents.model import Model, UsersModel
 from hetero_agents.topology import Indices
 
 type Terms = dict[str, Tensor]  # they add up over the parts; "loss" is the one to descend
-_MOST_SAMPLES = (
-    2048  # a pass over many more leaves the cache, and takes over twice as long for each
-)
+_MOST_SAMPLES = 1024  # a pass over many more leaves the cache, and takes longer for each
 _FEWEST_SAMPLES = 256  # with fewer, the threads mostly wait for the interpreter
 
 
@@ -45,6 +44,7 @@ def passes(model: Model, samples: int) -> Iterator[Passes]:
 
     On a CPU, as many threads as torch would use take whole passes, and so seldom have to wait.
     """
+    keep_freed_blocks()
     count = max(1, samples // _MOST_SAMPLES)
     if next(model.parameters()).device.type != "cpu":
         yield Passes(model, 1)
