@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from queue import SimpleQueue
+from queue import LifoQueue
 from typing import Any, Protocol, Self
 
 from hetero_tsc.workers import Worker
@@ -27,7 +27,8 @@ class Pool:
 
     def __init__(self, size: int) -> None:
         self._workers = [Worker() for _ in range(size)]
-        self._idle: SimpleQueue[int] = SimpleQueue()
+        # The last to finish goes first: one that never works need never load torch.
+        self._idle: LifoQueue[int] = LifoQueue()
         for index in range(size):
             self._idle.put(index)
         self._threads = ThreadPoolExecutor(size)

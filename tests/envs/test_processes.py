@@ -1,6 +1,7 @@
 """Workers: how they start, how they fail, and that nothing is left behind."""
 
 import gc
+import operator
 import os
 import signal
 import subprocess
@@ -122,3 +123,9 @@ def test_importing_needs_neither_torch_nor_sumo():
         "import sys, hetero_bench.cli; assert not {'torch', 'libsumo', 'scipy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_pool_with_workers_to_spare_keeps_to_the_same_ones():
+    with Pool(3) as pool:
+        used = {done.result() for _ in range(4) for _, done in pool.run(operator.call, [os.getpid])}
+    assert len(used) == 1
