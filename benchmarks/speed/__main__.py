@@ -1,12 +1,12 @@
 import click
-from benchmarks.speed import learning, scaling, stepping
+from benchmarks.speed import learning, scaling, sharing, stepping
 
 MEASURES = {
     measure.__name__: measure
     for measure in (
         *(stepping.step, stepping.peers, stepping.views, stepping.vector),
         *(scaling.start, scaling.scale, learning.scatter, learning.train, learning.learn),
-        *(learning.cluster, learning.costs, learning.gpu),
+        *(learning.cluster, learning.costs, learning.gpu, sharing.shared),
     )
 }
 
