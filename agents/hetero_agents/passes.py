@@ -18,7 +18,7 @@ from hetero_agents.topology import Indices
 
 type Terms = dict[str, Tensor]  # they add up over the parts; "loss" is the one to descend
 _MOST_SAMPLES = 1024  # a pass over many more leaves the cache, and takes longer for each
-_FEWEST_SAMPLES = 256  # with fewer, the threads mostly wait for the interpreter
+_FEWEST_SAMPLES = 256  # a pass over fewer spends too much of its time in Python
 
 
 @dataclass(frozen=True)
@@ -39,19 +39,21 @@ class Passes:
 
 
 @contextmanager
-def passes(model: Model, samples: int) -> Iterator[Passes]:
-    """For minibatches of about so many ``samples``.
+def passes(model: Model, junctions: int, snapshots: int) -> Iterator[Passes]:
+    """For minibatches of about so many ``snapshots``.
 
     On a CPU, as many threads as torch would use take whole passes, and so seldom have to wait.
+    Torch's own threads remain where there are too few snapshots to share out, and for a user's
+    module, which may hold state or draw random numbers.
     """
     keep_freed_blocks()
-    count = max(1, samples // _MOST_SAMPLES)
+    count = max(1, junctions * snapshots // _MOST_SAMPLES)
+    threads = min(torch.get_num_threads(), max(1, junctions * snapshots // _FEWEST_SAMPLES))
     if next(model.parameters()).device.type != "cpu":
         yield Passes(model, 1)
-    elif isinstance(model, UsersModel):  # it may hold state, or draw random numbers
+    elif snapshots < threads or isinstance(model, UsersModel):
         yield Passes(model, count)
     else:
-        threads = min(torch.get_num_threads(), max(1, samples // _FEWEST_SAMPLES))
         with one_thread(), ThreadPoolExecutor(threads, "pass", torch.set_num_threads, (1,)) as pool:
             yield Passes(model, threads * -(-count // threads), pool.map)
 

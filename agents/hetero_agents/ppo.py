@@ -113,7 +113,7 @@ def update(
         return {**terms, "loss": loss + config.value_weight * terms["value_loss"]}
 
     history = []
-    with passes(model, junctions * horizon // parts) as runner:
+    with passes(model, junctions, horizon // parts) as runner:
         for times in schedule:
             whole = samples.masks[:, times.tolist()]
             history.append(runner.backward(partial(terms_of, whole), times))

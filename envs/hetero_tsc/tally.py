@@ -1,7 +1,7 @@
 """From who heads for which movement to the columns of ``counts``. It needs no simulator.
 
-A matrix product would be the plain way to add up. But on a large network it wakes BLAS's threads,
-which then spin beside SUMO and hold up the agent's.
+It takes no matrix product: on a large network that would wake BLAS's threads, which then spin
+beside SUMO and hold up the agent.
 """
 
 import numpy as np
@@ -91,9 +91,8 @@ def tally(
     cell += band * _CLASSES
     counts = _add_all(cell, movement, share, movements)
     weights = speed if share is None else speed * share
-    counts[_SPEED:_NEAREST] = _by_movement(movement * _SLOTS + band, weights, _SLOTS, movements)[
-        :-1
-    ]
+    slot = movement * _SLOTS + band
+    counts[_SPEED:_NEAREST] = _by_movement(slot, weights, _SLOTS, movements)[:-1]
     nearest = np.full(movements + 1, RANGE_M)
     np.minimum.at(nearest, movement, distance)
     np.maximum(nearest[:-1], 0, out=counts[_NEAREST])
