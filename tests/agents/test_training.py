@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -70,7 +71,8 @@ def test_the_command_carries_on_after_it_was_stopped(tmp_path, how):
     arguments = command(
         "train", "grid:2x3", "--out", tmp_path, "--horizon", 20, "--batch", 80, "--workers", 1
     )
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         assert process.stderr.readline().startswith("iteration 1:")
         process.send_signal(how)
         assert "Traceback" not in process.stderr.read()
