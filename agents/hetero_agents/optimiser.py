@@ -63,7 +63,6 @@ class Optimiser:
 
     def _moment(self, kind: str, like: dict[str, Tensor]) -> list[Tensor]:
         """Each starts as zeros."""
-        return [
-            self.moments.setdefault(f"{name}/{kind}", torch.zeros_like(tensor))
-            for name, tensor in like.items()
-        ]
+        keyed = {f"{name}/{kind}": tensor for name, tensor in like.items()}
+        self.moments |= {k: torch.zeros_like(t) for k, t in keyed.items() if k not in self.moments}
+        return [self.moments[key] for key in keyed]
