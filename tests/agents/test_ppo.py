@@ -185,12 +185,13 @@ def test_a_minibatch_in_several_passes_or_threads_gives_the_same_step(
         optimiser = torch.optim.SGD(pupil.parameters(), 1)
         means = update(pupil, optimiser, rollouts, config, False, np.random.default_rng(0))
         assert torch.get_num_threads() == count
+        assert not torch.equal(pupil.score.weight, model.score.weight)
         return flat(pupil.parameters()), means
 
     (whole, means), (split, split_means) = step(10_000, 1), step(70, 3)
     torch.testing.assert_close(split, whole)
     assert split_means == pytest.approx(means, abs=1e-5)
-    assert torch.equal(step(70, 3)[0], split) and not torch.equal(whole, flat(model.parameters()))
+    assert torch.equal(step(70, 3)[0], split)
 
 
 def test_a_policy_decides_on_one_thread_and_leaves_torch_as_it_was(grid, threads):
